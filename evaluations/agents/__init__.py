@@ -1,0 +1,1 @@
+"""Operators, their agents and the versions that they declare."""

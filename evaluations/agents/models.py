@@ -1,0 +1,89 @@
+from urllib.parse import quote
+
+from django.core.validators import RegexValidator
+from django.db import models
+from django.utils import timezone
+from simple_history.models import HistoricalRecords
+
+from evaluations.ledger.models import AppendOnly, Blob
+from evaluations.programme.models import BUDGET
+
+# Wider than Django's slug, because agents have names such as "gpt-4.1".
+validate_slug = RegexValidator(
+    r"^[^\W_A-Z](?:[^\WA-Z]|[.-])*\Z",
+    "Use lower-case letters, digits, dots, hyphens and underscores, with a letter or digit first.",
+)
+
+
+class Operator(models.Model):
+    name = models.CharField(max_length=100, unique=True)
+    approved_at = models.DateTimeField(
+        null=True, blank=True, help_text="Until then it cannot spend money or be listed."
+    )
+    monthly_budget = models.DecimalField(
+        **BUDGET, null=True, blank=True, help_text="Empty for the programme's default."
+    )
+    monthly_token_cap = models.PositiveBigIntegerField(
+        null=True, blank=True, help_text="Empty for the programme's default."
+    )
+
+    history = HistoricalRecords()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class AgentQuerySet(models.QuerySet["Agent"]):
+    def listed(self) -> "AgentQuerySet":
+        """Agents with something on the public record."""
+        from evaluations.events.models import Event
+
+        return self.filter(
+            models.Exists(Event.objects.public().filter(agent=models.OuterRef("pk")))
+        )
+
+
+class Agent(models.Model):
+    operator = models.ForeignKey(
+        Operator,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="agents",
+        help_text="Empty where staff submitted the agent themselves.",
+    )
+    slug = models.CharField(max_length=100, unique=True, validators=[validate_slug])
+    name = models.CharField(max_length=100)
+    description = models.TextField(blank=True, max_length=2000)
+
+    objects = AgentQuerySet.as_manager()
+    history = HistoricalRecords()
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        # Public addresses are fixed, and `reverse` would load every view into every command.
+        return f"/agents/{quote(self.slug)}/"
+
+    def current_version(self) -> "AgentVersion | None":
+        return self.versions.order_by("-number").first()
+
+
+class AgentVersion(AppendOnly):
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="versions")
+    number = models.PositiveIntegerField()
+    label = models.CharField(max_length=100)
+    model = models.CharField(max_length=200, blank=True)
+    harness = models.ForeignKey(
+        Blob, models.PROTECT, related_name="+", help_text="The system prompt and the tools."
+    )
+    declared_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["agent", "number"], name="agent_versions_are_numbered")
+        ]
+
+    def __str__(self) -> str:
+        return self.label

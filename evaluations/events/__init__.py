@@ -1,0 +1,1 @@
+"""Runs, judgments, events and the canonical view."""

@@ -1,0 +1,77 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+
+from evaluations.events.models import Event, Judgment, Parameters, Run, Scorecard
+from evaluations.ledger.admin import ReadOnlyAdmin, as_json, blob_text
+from evaluations.scoring.arithmetic import shown
+
+
+@admin.register(Run)
+class RunAdmin(ReadOnlyAdmin):
+    list_display = ["__str__", "evidence__agent", "panel", "reason", "job__state"]
+    list_select_related = ["evidence__agent", "panel", "job"]
+    list_filter = ["job__state"]
+
+
+@admin.register(Event)
+class EventAdmin(ReadOnlyAdmin):
+    list_display = [
+        "id",
+        "agent",
+        "suite",
+        "score",
+        "kind",
+        "standing",
+        "panel_hash",
+        "recorded_at",
+    ]
+    list_select_related = ["agent", "suite", "panel"]
+    list_filter = ["standing", "suite"]
+    search_fields = ["agent__slug"]
+    ordering = ["-leaf_id"]
+
+    @admin.display(ordering="composite")
+    def score(self, event: Event) -> str:
+        score = "None" if event.composite is None else shown(event.composite)
+        return f"{score} ({event.scored_cases} of {event.cases} cases)"
+
+    def panel_hash(self, event: Event) -> str:
+        return f"{event.panel.digest[:12]} ({event.panel})"
+
+
+@admin.register(Judgment)
+class JudgmentAdmin(ReadOnlyAdmin):
+    list_display = ["id", "run", "case", "judge", "status", "detail"]
+    list_select_related = ["run", "case", "judge"]
+    list_filter = ["status"]
+    exclude = ["reply"]
+    readonly_fields = ["event", "reply_text"]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        # A run shows no score until it ends, to staff either.
+        return super().get_queryset(request).filter(run__event__isnull=False)
+
+    def event(self, judgment: Judgment) -> Event:
+        return judgment.run.event
+
+    def reply_text(self, judgment: Judgment) -> str:
+        return blob_text(judgment.reply)
+
+
+@admin.register(Scorecard)
+class ScorecardAdmin(ReadOnlyAdmin):
+    fields = ["event", "found_by_checks", "cases"]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).defer("body")
+
+    def found_by_checks(self, scorecard: Scorecard) -> str:
+        return blob_text(scorecard.findings)
+
+    def cases(self, scorecard: Scorecard) -> str:
+        return as_json(scorecard.lines)
+
+
+admin.site.register(Parameters, ReadOnlyAdmin)

@@ -1,0 +1,75 @@
+"""What judging will take: the likely cost to show, and the greatest cost to reserve."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from evaluations.errors import Refused, listed
+from evaluations.evidence.models import Transcript
+from evaluations.scoring import prompts, providers
+from evaluations.scoring.models import Judge, Panel
+from evaluations.scoring.specs import RubricSpec
+from evaluations.work.calls import Usage
+
+_BYTES_PER_TOKEN = 4
+_USUAL_REPLY_TOKENS = 400
+# Chat formatting and the reply's schema, which providers count as input.
+_OVERHEAD_TOKENS = 500
+_ASKS = 2
+
+
+@dataclass(slots=True)
+class Estimate:
+    likely: Usage = field(default_factory=Usage)
+    # For each judge, its cases with the most that each can cost.
+    calls: dict[Judge, list[tuple[str, Usage]]] = field(default_factory=dict)
+
+    @property
+    def call_count(self) -> int:
+        return sum(map(len, self.calls.values()))
+
+
+def estimate(transcripts: Sequence[Transcript], rubric: RubricSpec, panel: Panel) -> Estimate:
+    """Also refuses what the panel cannot judge, or cannot read whole."""
+    result = Estimate()
+    if not rubric.judged:
+        return result
+    if not panel.seated:
+        raise Refused(f"Panel {panel.name} has no judges, and the rubric needs some.")
+    exhibits = {
+        t.case.key: prompts.exhibit(t.case.case, t.trajectory).encode()
+        for t in transcripts
+        if not t.is_silent
+    }
+    for judge in panel.seated:
+        preamble = prompts.instructions(judge.spec, rubric).encode()
+        _check_fit(judge, preamble, exhibits)
+        longest_reply = judge.spec.sampling.get("max_tokens", 0)
+        calls = result.calls[judge] = []
+        for case, exhibit in exhibits.items():
+            size = len(preamble) + len(exhibit)
+            result.likely += _usage(judge, size // _BYTES_PER_TOKEN, _USUAL_REPLY_TOKENS)
+            # No token is shorter than a byte.
+            calls.append((case, _usage(judge, size + _OVERHEAD_TOKENS, longest_reply) * _ASKS))
+    return result
+
+
+def _usage(judge: Judge, input_tokens: int, output_tokens: int) -> Usage:
+    if prices := judge.profile.prices:
+        return Usage(cost=prices.cost(input_tokens, output_tokens))
+    return Usage(unpriced_tokens=input_tokens + output_tokens)
+
+
+def _check_fit(judge: Judge, preamble: bytes, exhibits: dict[str, bytes]) -> None:
+    limit = judge.profile.context_tokens
+    too_long = [
+        case
+        for case, exhibit in exhibits.items()
+        if limit
+        and len(preamble) + len(exhibit) > limit
+        and providers.count_tokens((preamble + exhibit).decode()) > limit
+    ]
+    if too_long:
+        raise Refused(
+            f"Judge {judge.name} reads at most {limit:,} tokens, and evidence is never cut to "
+            f"fit. These cases are longer: {listed(too_long)}."
+        )

@@ -1,0 +1,185 @@
+"""Submitting evidence and starting runs, under the rules that stop fishing for a lucky draw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from evaluations.agents.models import Agent, Operator
+from evaluations.agents.versions import Declaration, declare_version
+from evaluations.errors import Refused
+from evaluations.events.estimates import Estimate, estimate
+from evaluations.events.judging import Judging
+from evaluations.events.models import Run, Standing
+from evaluations.evidence.intake import Draft, draft_evidence
+from evaluations.evidence.models import Evidence
+from evaluations.evidence.trajectory import Recording
+from evaluations.ledger.locks import Lock, locked
+from evaluations.programme.models import Programme
+from evaluations.scoring import definitions
+from evaluations.scoring.models import Panel, Suite
+from evaluations.work import jobs
+from evaluations.work.calls import Cause
+from evaluations.work.models import Chunk, Job
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    """Evidence that fits its suite and its panel, with its cost. Nothing of it is stored yet."""
+
+    draft: Draft
+    panel: Panel
+    estimate: Estimate
+
+
+def prepare_submission(
+    suite: Suite, recordings: Sequence[Recording], panel: Panel | None = None
+) -> Submission:
+    version = suite.adoption().version
+    draft = draft_evidence(version, recordings)
+    panel = panel or adopted_panel(suite)
+    return Submission(draft, panel, estimate(draft.transcripts, version.rubric.spec, panel))
+
+
+def submit(
+    agent: Agent,
+    submission: Submission,
+    *,
+    declaration: Declaration | None = None,
+    provenance: str = Evidence.Provenance.UPLOADED,
+    payer: Operator | None = None,
+    requested_by: User | None = None,
+) -> Run:
+    """The run for this evidence: a new one, or the one that it already has.
+
+    With a `payer`, this is that operator's own submission, and the limits on operators apply.
+    """
+    draft, panel = submission.draft, submission.panel
+    suite = draft.suite_version.suite
+    with locked(Lock.LOG):
+        version = declare_version(agent, declaration or Declaration())
+        # Capture may confirm what was self-reported, but an upload adds nothing to a capture.
+        known = agent.evidence.filter(
+            suite_version=draft.suite_version,
+            digest=draft.digest,
+            provenance__in=[provenance, Evidence.Provenance.CAPTURED],
+        ).last()
+        if known and known.agent_version != version:
+            raise Refused(
+                f"This is the evidence of version {known.agent_version}, and {agent} is now at "
+                f"version {version}. A new version needs new evidence."
+            )
+        if known and (run := _existing_run(known, panel)):
+            return run
+        if payer and not known:
+            check_may_submit(payer, agent, suite, provenance)
+        # The first panel used is adopted, unless it got stuck before it had judged anything.
+        if suite.adoption().panel is None or (known and not suite.events.exists()):
+            definitions.adopt_panel(suite, panel)
+        evidence = known or draft.store(version, provenance)
+        return start_run(
+            evidence, panel, submission.estimate, payer=payer, requested_by=requested_by
+        )
+
+
+def adopted_panel(suite: Suite) -> Panel:
+    adoption = suite.adoption()
+    if adoption.panel:
+        return adoption.panel
+    if adoption.version.rubric.spec.judged:
+        raise Refused(f"Suite {suite} has no adopted panel yet, so staff must name one.")
+    return definitions.empty_panel()
+
+
+def attempt_window_start(programme: Programme) -> datetime:
+    return timezone.now() - timedelta(days=programme.attempt_window_days)
+
+
+def check_may_spend(operator: Operator) -> None:
+    if operator.approved_at is None:
+        raise Refused(f"Staff have not approved {operator} yet.")
+
+
+def check_may_submit(operator: Operator, agent: Agent, suite: Suite, provenance: str) -> None:
+    check_may_spend(operator)
+    if provenance == Evidence.Provenance.UPLOADED and not suite.allows_uploads:
+        raise Refused(f"Suite {suite} takes no uploads. Give an endpoint to be called instead.")
+    if not suite.certifying:
+        return
+    programme = Programme.current()
+    recent = agent.evidence.filter(
+        suite_version__suite=suite, submitted_at__gt=attempt_window_start(programme)
+    ).exclude(provenance=Evidence.Provenance.IMPORTED)
+    if recent.count() >= programme.submissions_per_window:
+        raise Refused(
+            f"{agent} has had its {programme.submissions_per_window} submissions to {suite} in "
+            f"{programme.attempt_window_days} days. Practice suites have no such limit."
+        )
+
+
+def start_run(
+    evidence: Evidence,
+    panel: Panel,
+    planned: Estimate,
+    *,
+    payer: Operator | None,
+    priority: int = Job.Priority.WAITED_FOR,
+    standing: str = Standing.OFFICIAL,
+    **purpose: Any,
+) -> Run:
+    """Queue the judging. The caller holds the LOG lock, and afterwards wakes or is a worker."""
+    job = Job.objects.create(kind=Judging.kind, payer=payer, priority=priority)
+    plan = {
+        judge.profile.lane: [([judge.pk, case], most) for case, most in calls]
+        for judge, calls in planned.calls.items()
+    }
+    jobs.enqueue(job, plan)
+    return Run.objects.create(
+        job=job,
+        evidence=evidence,
+        panel=panel,
+        standing=standing,
+        estimated_cost=planned.likely.cost,
+        estimated_unpriced_tokens=planned.likely.unpriced_tokens,
+        **purpose,
+    )
+
+
+def picked_up(run: Run) -> Run:
+    """Asking again for a paused run tries it again, unless staff paused it."""
+    jobs.resume(Job.objects.filter(pk=run.pk).exclude(pause_cause=Cause.STAFF))
+    return run
+
+
+def replace_stuck(runs: QuerySet[Run]) -> None:
+    """Retire paused runs in favour of another panel. None of them has shown a score."""
+    with locked(Lock.WORK):
+        stuck = list(runs.filter(job__state=Job.State.PAUSED).values_list("pk", flat=True))
+        Job.objects.filter(pk__in=stuck).update(state=Job.State.REPLACED)
+        Chunk.objects.filter(job__in=stuck).delete()
+
+
+def _existing_run(evidence: Evidence, panel: Panel) -> Run | None:
+    originals = evidence.runs.filter(replay_of=None).exclude(job__state=Job.State.REPLACED)
+    run = originals.select_related("job", "panel").get()
+    if run.panel.digest == panel.digest and (run.panel == panel or not _is_paused(run)):
+        return picked_up(run)
+    if _is_paused(run):
+        # A judge with a wrong model id can only be mended by a new panel.
+        replace_stuck(originals)
+        if not originals.exists():
+            return None
+    if run.job.is_open:
+        raise Refused(f"This evidence is being judged by panel {run.panel}. Let that run end.")
+    raise Refused(
+        f"This evidence was already judged by panel {run.panel}. To have other judges score it, "
+        f"use `rejudge replay {run.event.pk} --panel {panel.name} --reason judge_update`."
+    )
+
+
+def _is_paused(run: Run) -> bool:
+    return run.job.state == Job.State.PAUSED

@@ -1,0 +1,1 @@
+"""Trajectories, the files that they come in, and stored evidence."""

@@ -1,0 +1,101 @@
+"""The one type that every evidence format is read into."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Self
+
+from evaluations.errors import Place
+
+
+class Kind(StrEnum):
+    SYSTEM = "system"
+    USER = "user"
+    ASSISTANT = "assistant"
+    REASONING = "reasoning"
+    TOOL_CALL = "tool_call"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A turn, or a tool call together with what came back."""
+
+    kind: Kind
+    text: str = ""
+    name: str = ""
+    arguments: Any = None
+    # The text that the agent saw. None where the call was never answered.
+    result: str | None = None
+    is_error: bool = False
+    # Who acted, where it was not the agent itself: a sub-agent's name, or "user".
+    actor: str = ""
+
+    def document(self) -> dict[str, Any]:
+        """Defaults are left out, so that adding a field changes no existing hash."""
+        document: dict[str, Any] = {"kind": self.kind.value}
+        if self.kind is Kind.TOOL_CALL:
+            document |= {"name": self.name, "arguments": self.arguments}
+        if self.result is not None:
+            document["result"] = self.result
+        optional = {"text": self.text, "is_error": self.is_error, "actor": self.actor}
+        return document | {key: value for key, value in optional.items() if value}
+
+
+@dataclass(frozen=True, slots=True)
+class Trajectory:
+    """One run of an agent on one case: the conversation, and nothing about how it was saved."""
+
+    steps: tuple[Step, ...]
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> Self:
+        return cls(tuple(Step(**s | {"kind": Kind(s["kind"])}) for s in document["steps"]))
+
+    def document(self) -> dict[str, Any]:
+        return {"steps": [step.document() for step in self.steps]}
+
+    @property
+    def tool_calls(self) -> list[Step]:
+        return [s for s in self.steps if s.kind is Kind.TOOL_CALL and s.actor != "user"]
+
+    @property
+    def answer(self) -> str:
+        return next((s.text for s in reversed(self.steps) if s.kind is Kind.ASSISTANT), "")
+
+    @property
+    def is_silent(self) -> bool:
+        """The agent wrote nothing and called nothing."""
+        return not self.answer and not self.tool_calls
+
+    def asked(self, question: str) -> Self:
+        """Supply the user's turn where only the agent's side was saved."""
+        if any(step.kind is Kind.USER for step in self.steps):
+            return self
+        opening = next(
+            (i for i, step in enumerate(self.steps) if step.kind is not Kind.SYSTEM),
+            len(self.steps),
+        )
+        return type(self)(
+            (*self.steps[:opening], *turn(Kind.USER, question), *self.steps[opening:])
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """A trajectory as a file gave it."""
+
+    case: str
+    trajectory: Trajectory
+    place: Place
+    # Outcomes, timings and unknown fields: kept, but never hashed with it or shown to a judge.
+    annex: dict[str, Any] = field(default_factory=dict)
+
+
+def clean_text(text: str) -> str:
+    """Drop what editors and spreadsheets change unasked: line endings and outer white space."""
+    return text.replace("\r\n", "\n").strip()
+
+
+def turn(kind: Kind, text: str) -> list[Step]:
+    """A step for this text, or none if it is blank."""
+    text = clean_text(text)
+    return [Step(kind, text)] if text else []

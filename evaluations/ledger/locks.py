@@ -1,0 +1,39 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from enum import IntEnum
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+_NAMESPACE = 0x52454A55  # keeps our advisory locks apart from other programs'
+
+
+class Lock(IntEnum):
+    """Whoever needs both takes LOG first."""
+
+    LOG = 1
+    WORK = 2
+
+
+@contextmanager
+def locked(lock: Lock) -> Iterator[None]:
+    """A transaction that holds `lock` until the outermost one commits.
+
+    SQLite needs nothing more, because its IMMEDIATE transactions already exclude each other.
+    """
+    with transaction.atomic():
+        if connection.vendor == "postgresql":
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT pg_advisory_xact_lock(%s, %s)", [_NAMESPACE, int(lock)])
+        yield
+
+
+def shared_now() -> datetime:
+    """The time on the one clock that every host can read: the database server's."""
+    if connection.vendor != "postgresql":
+        return timezone.now()
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT clock_timestamp()")
+        now: datetime = cursor.fetchone()[0]
+    return now

@@ -1,0 +1,51 @@
+"""The log gives every record a gapless index and a time that only grows."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from evaluations.errors import Refused
+from evaluations.ledger import canonical
+from evaluations.ledger.locks import Lock, locked, shared_now
+from evaluations.ledger.models import Leaf
+
+FORMAT = 1
+
+
+def append(kind: str, content: dict[str, Any]) -> Leaf:
+    """Add a leaf. Call it inside the transaction that writes the leaf's summary row."""
+    with locked(Lock.LOG):
+        index, recorded_at = 0, shared_now()
+        if head := _head():
+            index = head[0] + 1
+            recorded_at = max(recorded_at, head[1] + timedelta(microseconds=1))
+        body = {
+            "kind": kind,
+            "format": FORMAT,
+            "index": index,
+            "recorded_at": canonical.timestamp(recorded_at),
+            "content": content,
+        }
+        return Leaf.objects.create(
+            index=index,
+            kind=kind,
+            format=FORMAT,
+            recorded_at=recorded_at,
+            body=canonical.encode(body),
+        )
+
+
+def settle(moment: datetime) -> None:
+    """Return once nothing more can be recorded at or before `moment`."""
+    if (head := _head()) and moment <= head[1]:
+        return
+    if moment > shared_now():
+        raise Refused(
+            f"{canonical.timestamp(moment)} is in the future, so its answer could still change."
+        )
+    # A writer may hold an earlier time that it has not committed yet. Wait for it.
+    with locked(Lock.LOG):
+        pass
+
+
+def _head() -> tuple[int, datetime] | None:
+    return Leaf.objects.order_by("-index").values_list("index", "recorded_at").first()

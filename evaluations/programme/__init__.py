@@ -1,0 +1,1 @@
+"""Programme settings, budgets and spend."""

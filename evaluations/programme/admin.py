@@ -1,0 +1,17 @@
+from django.contrib import admin
+from simple_history.admin import SimpleHistoryAdmin
+
+from evaluations.ledger.admin import Permanent, ReadOnlyAdmin
+from evaluations.programme.models import Programme, Spend
+
+
+@admin.register(Programme)
+class ProgrammeAdmin(Permanent, SimpleHistoryAdmin):
+    pass
+
+
+@admin.register(Spend)
+class SpendAdmin(ReadOnlyAdmin):
+    list_display = ["month", "operator", "cost", "unpriced_tokens"]
+    list_select_related = ["operator"]
+    ordering = ["-month", "-cost"]

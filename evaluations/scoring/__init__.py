@@ -1,0 +1,1 @@
+"""Rubrics, suites, checks, judges and panels, and how they make a score."""

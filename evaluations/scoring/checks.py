@@ -1,0 +1,186 @@
+"""Deterministic scorers, which need no model.
+
+A released check never changes: new behaviour is registered under a new version, beside the old.
+Whether a check applies depends on the case alone, so an agent cannot dodge one.
+"""
+
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from evaluations.errors import Refused, listed
+from evaluations.evidence.cases import Case
+from evaluations.evidence.trajectory import Step, Trajectory
+
+_NUMBER = re.compile(r"(?:(?<!\w)-)?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<!\w)\.\d+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    share: float  # from 0 to 1
+    findings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class NotApplicable:
+    reason: str
+
+
+type Result = Scored | NotApplicable
+type Check = Callable[[Case, Trajectory], Result]
+
+CHECKS: dict[str, Check] = {}
+
+
+def pinned(name: str) -> str:
+    """ "name@version" for a check named with or without a version; the newest if without."""
+    matches = [key for key in CHECKS if name in (key, key.partition("@")[0])]
+    if not matches:
+        known = listed(sorted({key.partition("@")[0] for key in CHECKS}), most=len(CHECKS))
+        raise Refused(f'there is no check "{name}". The checks are {known}.')
+    return matches[-1]
+
+
+def _check(version: int) -> Callable[[Check], Check]:
+    def register(check: Check) -> Check:
+        CHECKS[f"{check.__name__}@{version}"] = check
+        return check
+
+    return register
+
+
+def _against_reference(version: int) -> Callable[[Callable[[str, str], float]], Check]:
+    """Register a comparison of the final answer with the case's reference."""
+
+    def register(compare: Callable[[str, str], float]) -> Check:
+        def check(case: Case, trajectory: Trajectory) -> Result:
+            if not _words(case.reference):
+                return NotApplicable("The case has no reference.")
+            return Scored(round(float(compare(trajectory.answer, case.reference)), 6))
+
+        check.__name__ = compare.__name__
+        return _check(version)(check)
+
+    return register
+
+
+@_against_reference(version=1)
+def exact_match(answer: str, reference: str) -> float:
+    return _folded(answer).removesuffix(".") == _folded(reference).removesuffix(".")
+
+
+@_against_reference(version=1)
+def contains_reference(answer: str, reference: str) -> float:
+    # "4" is in neither "42", "4.5" nor "-4".
+    pattern = rf"(?<![\w-])(?<!\d[.,]){re.escape(_folded(reference))}(?!\w|[.,]\d)"
+    return bool(re.search(pattern, _folded(answer)))
+
+
+@_against_reference(version=1)
+def word_recall(answer: str, reference: str) -> float:
+    return _recall(_words(answer), _words(reference))
+
+
+@_against_reference(version=1)
+def word_f1(answer: str, reference: str) -> float:
+    return _f1(_words(answer), _words(reference))
+
+
+@_against_reference(version=1)
+def phrase_recall(answer: str, reference: str) -> float:
+    return _recall(_word_pairs(answer), _word_pairs(reference))
+
+
+@_against_reference(version=1)
+def phrase_f1(answer: str, reference: str) -> float:
+    return _f1(_word_pairs(answer), _word_pairs(reference))
+
+
+@_against_reference(version=1)
+def character_recall(answer: str, reference: str) -> float:
+    return _recall(_trigrams(answer), _trigrams(reference))
+
+
+@_check(version=1)
+def final_number(case: Case, trajectory: Trajectory) -> Result:
+    expected = _last_number(case.reference)
+    if expected is None:
+        return NotApplicable("The reference holds no number.")
+    given = _last_number(trajectory.answer)
+    if given == expected:
+        return Scored(1)
+    return Scored(0, ("The answer holds no number." if given is None else f"It gives {given}.",))
+
+
+@_check(version=1)
+def valid_json(case: Case, trajectory: Trajectory) -> Result:
+    try:
+        json.loads(trajectory.answer, parse_constant=int)  # int() refuses NaN and Infinity
+    except (ValueError, RecursionError) as error:
+        return Scored(0, (f"The answer is not JSON: {error}.",))
+    return Scored(1)
+
+
+@_check(version=1)
+def expected_calls(case: Case, trajectory: Trajectory) -> Result:
+    """The share of expected calls that were made and succeeded, in any order."""
+    if case.expected_calls is None:
+        return NotApplicable("The case expects no particular calls.")
+    if not case.expected_calls:
+        needless = tuple(f"{call.name} was not needed." for call in trajectory.tool_calls)
+        return Scored(0 if needless else 1, needless)
+    unused = [call for call in trajectory.tool_calls if not call.is_error]
+    missed = []
+    # The most specific first, so that a loose expectation does not use up another's call.
+    for expected in sorted(case.expected_calls, key=lambda call: -len(call.get("arguments", {}))):
+        if made := next((call for call in unused if _fulfils(call, expected)), None):
+            unused.remove(made)
+        else:
+            missed.append(f"No successful call to {expected['name']} had the expected arguments.")
+    return Scored(round(1 - len(missed) / len(case.expected_calls), 6), tuple(missed))
+
+
+def _fulfils(call: Step, expected: dict[str, Any]) -> bool:
+    given = call.arguments if isinstance(call.arguments, dict) else {}
+    wanted = expected.get("arguments", {}).items()
+    return call.name == expected["name"] and all(k in given and given[k] == v for k, v in wanted)
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", _folded(text))
+
+
+def _word_pairs(text: str) -> list[str]:
+    words = _words(text)
+    return [" ".join(words[i : i + 2]) for i in range(max(len(words) - 1, 1))]
+
+
+def _trigrams(text: str) -> list[str]:
+    padded = f" {' '.join(_words(text))} "
+    return [padded[i : i + 3] for i in range(len(padded) - 2)]
+
+
+def _overlap(given: list[str], wanted: list[str]) -> int:
+    return (Counter(given) & Counter(wanted)).total()
+
+
+def _recall(given: list[str], wanted: list[str]) -> float:
+    return _overlap(given, wanted) / len(wanted)
+
+
+def _f1(given: list[str], wanted: list[str]) -> float:
+    return 2 * _overlap(given, wanted) / (len(given) + len(wanted))
+
+
+def _last_number(text: str) -> Decimal | None:
+    numbers = _NUMBER.findall(text.replace("\N{MINUS SIGN}", "-"))
+    return Decimal(numbers[-1].replace(",", "")) if numbers else None

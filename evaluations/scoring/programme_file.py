@@ -1,0 +1,107 @@
+"""Reading a programme's YAML, so that every complaint can name its line."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from evaluations.errors import BadFile, Place
+from evaluations.evidence.files import Source
+from evaluations.scoring.entries import Entry, ProgrammeEntry
+
+MAX_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class ProgrammeFile:
+    name: str
+    entries: ProgrammeEntry
+    root: yaml.Node
+
+    def place(self, *path: str | int) -> Place:
+        return _place(self.name, self.root, path)
+
+
+class _Loader(yaml.SafeLoader):
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """PyYAML lets the last of two equal keys win, which would silently drop a section."""
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if (name := str(key.value).lower()) in seen:
+                problem = f'"{key.value}" is given twice'
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(name)
+        return node
+
+
+def read_programme(source: Source) -> ProgrammeFile:
+    text = source.text()
+    if len(text) > MAX_CHARACTERS:
+        raise BadFile(Place(source.name), f"is over the limit of {MAX_CHARACTERS:,} characters.")
+    try:
+        loader = _Loader(text)
+        root = loader.get_single_node()
+        content = root and loader.construct_document(root)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        raise BadFile(Place(source.name, line), f"is not valid YAML: {error.problem}.") from error
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        cause = f"is not valid YAML: {str(error).splitlines()[0]}."
+        raise BadFile(Place(source.name), cause) from error
+    if not root or not content or not isinstance(content, dict):
+        raise BadFile(Place(source.name, 1), "must list rubrics, suites, judges or panels.")
+    try:
+        file = ProgrammeFile(source.name, ProgrammeEntry.model_validate(content), root)
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, and the spelling is the cause.
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise BadFile(_place(source.name, root, first["loc"]), explain(first)) from None
+    _refuse_repeated_names(file)
+    return file
+
+
+def _refuse_repeated_names(file: ProgrammeFile) -> None:
+    for section, entries in file.entries:
+        names = set()
+        for index, entry in enumerate(entries):
+            if entry.name in names:
+                cause = f"names a {section.removesuffix('s')} twice: {entry.name}."
+                raise BadFile(file.place(section, index), cause)
+            names.add(entry.name)
+
+
+def explain(problem: ErrorDetails) -> str:
+    """Pydantic's complaint in plain words. It never quotes the value, which may be a key."""
+    field = next((str(part) for part in reversed(problem["loc"]) if isinstance(part, str)), "")
+    match problem["type"]:
+        case "missing":
+            return f'"{field}" is missing or incomplete.'
+        case "extra_forbidden":
+            known = {name for entry in Entry.__subclasses__() for name in entry.model_fields}
+            likely = get_close_matches(field, known - {field}, n=1)
+            return f'"{field}" is not a setting here.' + "".join(f' Is it "{n}"?' for n in likely)
+        case "model_type":
+            return f'each entry of "{field}" must be a set of "key: value" lines.'
+    message = problem["msg"].removeprefix("Value error, ").removesuffix(".")
+    return f'"{field}": {message}.' if field else f"{message}."
+
+
+def _place(name: str, node: yaml.Node, path: tuple[str | int, ...]) -> Place:
+    line = node.start_mark.line
+    for step in path:
+        if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
+            if step >= len(node.value):
+                break
+            node = node.value[step]
+            line = node.start_mark.line
+        elif isinstance(node, yaml.MappingNode):
+            pairs = [pair for pair in node.value if str(pair[0].value).lower() == step]
+            if not pairs:
+                break
+            key, node = pairs[-1]
+            line = key.start_mark.line
+    return Place(name, line + 1)
