@@ -1,0 +1,1 @@
+"""New judges on old evidence."""
