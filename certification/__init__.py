@@ -1,0 +1,1 @@
+"""What is promised, and to whom."""

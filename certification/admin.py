@@ -1,0 +1,3 @@
+"""Django looks for admin classes here. Each topic keeps its own."""
+
+import certification.certificates.admin  # noqa: F401

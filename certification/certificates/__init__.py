@@ -1,0 +1,1 @@
+"""Tiers, reviews, decisions and the disclosure policy."""

@@ -1,0 +1,29 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.contrib.auth.models import User
+
+from certification.site import supervisor
+from certification.site.commands import RejudgeCommand
+
+
+class Command(RejudgeCommand):
+    help = "Run the web server, a worker and the scheduler, until Ctrl-C."
+
+    def arguments(self, parser: ArgumentParser) -> None:
+        supervisor.add_address_arguments(parser)
+        parser.add_argument("--web-processes", type=int, default=1, metavar="N")
+
+    def run(self, **options: Any) -> None:
+        self.check(databases=["default"])
+        if not User.objects.filter(is_superuser=True).exists():
+            self.say("There is no administrator yet. `rejudge init` makes one.")
+        supervisor.serve(
+            options["host"],
+            options["port"],
+            web_processes=options["web_processes"],
+            on_ready=lambda url: self.report({"url": url}),
+        )
+
+    def describe(self, result: Any) -> str:
+        return f"Rejudge is serving at {result['url']} (Ctrl-C stops it)"

@@ -1,0 +1,18 @@
+import os
+from typing import Any
+
+from celery import Celery
+from celery.signals import setup_logging
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "certification.site.settings")
+# They would load the URLs and admin into every worker, and `serve` has run them already.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
+
+app = Celery("rejudge")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.set_default()
+
+
+@setup_logging.connect
+def _keep_djangos_logging(**signal: Any) -> None:
+    """Celery configures logging itself unless something listens to this signal."""

@@ -1,0 +1,1 @@
+"""A sample programme that needs no key and no network."""

@@ -1,0 +1,154 @@
+"""One settings module. The environment variables that it reads are in docs/configuration.md."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from django.utils.csp import CSP
+
+from certification.site import storage
+
+env = environ.Env()
+
+DATA_DIR = storage.data_dir()
+SECRET_KEY = env.str("REJUDGE_SECRET_KEY", "") or storage.secret("secret.key")
+DEBUG = env.bool("REJUDGE_DEBUG", False)
+# What the demo's pages say of themselves. Empty everywhere else.
+DEMO_NOTICE = env.str("REJUDGE_DEMO_NOTICE", "")
+
+PUBLIC_URL = env.str("REJUDGE_PUBLIC_URL", "").rstrip("/")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+if PUBLIC_URL.startswith("https://"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+
+INSTALLED_APPS = [
+    "certification",
+    "replays",
+    "evaluations",
+    # Admin modules are found when the URLs load, which commands never wait for.
+    "django.contrib.admin.apps.SimpleAdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "rest_framework",
+    "simple_history",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.middleware.csp.ContentSecurityPolicyMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "simple_history.middleware.HistoryRequestMiddleware",
+]
+
+ROOT_URLCONF = "certification.site.urls"
+
+_ROOT = Path(__file__).resolve().parents[2]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # In a checkout they are at the top. The wheel holds them inside the certification app.
+        "DIRS": [_ROOT / "templates"] if (_ROOT / "manage.py").exists() else [],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["certification.site.filters"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.template.context_processors.csp",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "certification.site.views.site_context",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # so that there is no collectstatic step
+
+SECURE_CSP = {
+    "default-src": [CSP.SELF],
+    "base-uri": [CSP.NONE],
+    "form-action": [CSP.SELF],
+    "frame-ancestors": [CSP.NONE],
+    "object-src": [CSP.NONE],
+}
+
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+
+LANGUAGE_CODE = "en-gb"
+USE_I18N = False
+TIME_ZONE = "UTC"
+DATE_FORMAT = "j F Y"
+DATETIME_FORMAT = r"j F Y, H:i \U\T\C"
+
+_database: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3"}
+if env.str("DATABASE_URL", ""):
+    _database = env.db_url("DATABASE_URL")
+if _database["ENGINE"] == "django.db.backends.sqlite3":
+    _database["NAME"] = storage.private_file(
+        Path(_database.get("NAME") or DATA_DIR / "rejudge.sqlite3")
+    )
+    _database["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON",
+    }
+DATABASES = {"default": {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True, **_database}}
+
+REST_FRAMEWORK = {
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "certification.site.views.api_error",
+}
+SPECTACULAR_SETTINGS = {"TITLE": "Rejudge", "VERSION": "1", "SERVE_INCLUDE_SCHEMA": False}
+
+# The most calls that one worker process keeps in flight, and how long a dead one holds them up.
+WORKER_CALLS = env.int("REJUDGE_WORKER_CALLS", 2000)
+LEASE_SECONDS = env.int("REJUDGE_LEASE_SECONDS", 15)
+
+TASK_APP = "certification.site.celery.app"
+CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "")
+if not CELERY_BROKER_URL:
+    CELERY_BROKER_URL = f"sqlite:///{storage.private_file(DATA_DIR / 'broker.sqlite3')}"
+    CELERY_BROKER_TRANSPORT = "certification.site.broker:Transport"
+CELERY_TASK_DEFAULT_QUEUE = env.str("REJUDGE_QUEUE", "rejudge")
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_IMPORTS = ["evaluations.work.tasks", "certification.certificates.tasks"]
+CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "schedule")
+CELERY_BEAT_SCHEDULE = {
+    task: {"task": task, "schedule": seconds, "options": {"expires": seconds}}
+    for task, seconds in {
+        "evaluations.work.tasks.sweep": 5,
+        "certification.certificates.tasks.open_renewals": 600,
+    }.items()
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": env.str("REJUDGE_LOG_LEVEL", "WARNING")},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}

@@ -1,0 +1,121 @@
+"""`serve`: the web server, a worker and the scheduler, started, watched and stopped together."""
+
+import contextlib
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from argparse import ArgumentParser
+from collections.abc import Callable
+from http.client import HTTPConnection, HTTPException
+from threading import Event
+
+from django.db import connections
+
+from evaluations.errors import Refused
+
+START_SECONDS = 90
+STOP_SECONDS = 20
+_CELERY = ["celery", "--app", "certification.site.celery", "--quiet"]
+
+logger = logging.getLogger(__name__)
+
+
+def add_address_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
+    parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+
+
+def check_port(host: str, port: int) -> None:
+    """The web server shares ports, so it would not itself notice that this one is taken."""
+    if not 0 < port < 2**16:
+        raise Refused("A port is a number from 1 to 65535.")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise Refused(f"Cannot listen on {host}:{port}: {cause}. Try another --port.") from error
+
+
+def serve(host: str, port: int, *, web_processes: int = 1, on_ready: Callable[[str], None]) -> None:
+    check_port(host, port)
+    connections.close_all()
+    parts = {
+        "worker": [*_CELERY, "worker", "--pool=threads", "--concurrency=4", "--without-mingle"],
+        "scheduler": [*_CELERY, "beat"],
+        "web server": [
+            *("granian", "certification.site.wsgi:application", "--interface=wsgi", "--no-ws"),
+            *(f"--host={host}", f"--port={port}", f"--workers={web_processes}"),
+            *("--blocking-threads=4", "--log-level=error", "--respawn-failed-workers"),
+            "--workers-kill-timeout=5",
+        ],
+    }
+    stopping = Event()
+    for signum in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signum == signal.SIGTERM or signal.getsignal(signum) != signal.SIG_IGN:  # as by nohup
+            signal.signal(signum, lambda *_: stopping.set())
+    running = {name: _start(command) for name, command in parts.items()}
+    try:
+        local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        if _becomes_ready(local, port, running, stopping):
+            on_ready(f"http://{f'[{local}]' if ':' in local else local}:{port}/")
+        while not stopping.wait(1):
+            for name, process in running.items():
+                if process.poll() is not None:
+                    logger.error("The %s exited with %s. Starting it again.", name, process.poll())
+                    _reap(process)
+                    running[name] = _start(parts[name])
+    finally:
+        _stop(list(running.values()))
+
+
+def _start(command: list[str]) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        # -P keeps a folder such as ./evaluations, where the user stands, from shadowing ours.
+        [sys.executable, "-P", "-m", "certification.site.child", *command],
+        stdin=subprocess.PIPE,
+        stdout=sys.stderr,
+        # So that Ctrl-C reaches only us, and each part is asked once to stop.
+        process_group=0,
+    )
+
+
+def _becomes_ready(
+    host: str, port: int, running: dict[str, subprocess.Popen[bytes]], stopping: Event
+) -> bool:
+    deadline = time.monotonic() + START_SECONDS
+    while not stopping.wait(0.1):
+        for name, process in running.items():
+            if process.poll() is not None:
+                raise Refused(f"The {name} could not start. Its own message is above.")
+        if time.monotonic() > deadline:
+            raise Refused(f"The web server did not answer within {START_SECONDS} seconds.")
+        with (
+            contextlib.suppress(OSError, HTTPException),
+            contextlib.closing(HTTPConnection(host, port, timeout=5)) as probe,
+        ):
+            probe.request("GET", "/healthz", headers={"Host": "localhost"})
+            if probe.getresponse().status == 200:
+                return True
+    return False
+
+
+def _stop(processes: list[subprocess.Popen[bytes]]) -> None:
+    for process in processes:
+        process.terminate()
+    deadline = time.monotonic() + STOP_SECONDS
+    for process in processes:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(max(0, deadline - time.monotonic()))
+        _reap(process)
+
+
+def _reap(process: subprocess.Popen[bytes]) -> None:
+    """End the process and any children that it left."""
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()

@@ -1,0 +1,23 @@
+from django.contrib import admin
+from django.urls import include, path, register_converter
+from django.urls.converters import StringConverter
+from drf_spectacular.views import SpectacularAPIView
+
+from certification.site import views
+
+
+class NameConverter(StringConverter):
+    regex = r"[\w.-]+"
+
+
+register_converter(NameConverter, "name")
+
+admin.autodiscover()
+admin.site.site_header = admin.site.site_title = "Rejudge staff"
+
+urlpatterns = [
+    path("", include("certification.oracle.urls")),
+    path("admin/", admin.site.urls),
+    path("api/schema/", SpectacularAPIView.as_view(), name="api-schema"),
+    path("healthz", views.health, name="health"),
+]

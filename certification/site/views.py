@@ -1,0 +1,32 @@
+from typing import Any
+
+from django.conf import settings
+from django.db import DatabaseError
+from django.http import HttpRequest, HttpResponse
+from django.utils.functional import SimpleLazyObject
+from django.views.decorators.cache import never_cache
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from certification.oracle.scores import NoScore
+from evaluations.errors import Refused
+from evaluations.programme.models import Programme
+
+
+@never_cache
+def health(request: HttpRequest) -> HttpResponse:
+    try:
+        Programme.current()
+    except DatabaseError:
+        return HttpResponse("The database is not answering.\n", "text/plain", status=503)
+    return HttpResponse("ok\n", "text/plain")
+
+
+def site_context(request: HttpRequest) -> dict[str, Any]:
+    return {"programme": SimpleLazyObject(Programme.current), "demo_notice": settings.DEMO_NOTICE}
+
+
+def api_error(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, Refused):
+        return Response({"detail": str(error)}, status=404 if isinstance(error, NoScore) else 400)
+    return exception_handler(error, context)
