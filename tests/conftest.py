@@ -1,0 +1,68 @@
+import io
+import json
+
+import pytest
+from django.core.management import call_command
+from django.core.management.commands import flush
+from django.utils import timezone
+from hypothesis import settings as hypothesis_settings
+
+from evaluations.agents.models import Operator
+from evaluations.ledger import triggers
+from evaluations.scoring import client
+from tests.support.installation import Installation
+from tests.support.server import ModelServer
+from tests.support.world import KEY, World, by_worth
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _flush_past_the_triggers():
+    """Transactional tests end with a flush, whose post_migrate signal puts the triggers back."""
+    handle = flush.Command.handle
+
+    def without_triggers(command, **options):
+        triggers.remove()
+        return handle(command, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(flush.Command, "handle", without_triggers)
+        yield
+
+
+@pytest.fixture
+def judges(monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", KEY)
+    monkeypatch.setattr(client, "FIRST_BACKOFF_SECONDS", 0.0001)
+    with ModelServer(by_worth) as server:
+        yield server
+
+
+@pytest.fixture
+def world(db, judges):
+    return World(judges)
+
+
+@pytest.fixture
+def operator(db):
+    return Operator.objects.create(name="Owner Ltd", approved_at=timezone.now())
+
+
+@pytest.fixture
+def command(db):
+    """Run a command in this process, and give its JSON."""
+
+    def run(name, *arguments):
+        output = io.StringIO()
+        call_command(name, *map(str, arguments), "--json", stdout=output, stderr=io.StringIO())
+        return json.loads(output.getvalue())
+
+    return run
+
+
+@pytest.fixture
+def installation(tmp_path):
+    with Installation(tmp_path) as installed:
+        yield installed

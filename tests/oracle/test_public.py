@@ -1,0 +1,97 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from evaluations.agents.models import Agent
+from evaluations.agents.versions import Declaration
+
+MARKUP = "<script>alert(1)</script>"
+
+
+def public_paths(event):
+    return [
+        "/",
+        "/agents/helper/",
+        event.get_absolute_url(),
+        *(certificate.get_absolute_url() for certificate in event.original.certificates.all()),
+        "/api/v1/agents/helper/score",
+        "/api/v1/agents/helper/events",
+    ]
+
+
+def test_public_pages_hold_no_private_text_and_keep_markup_as_text(world, client):
+    original = world.evaluate(9, declaration=Declaration(MARKUP, MARKUP, "Private prompt"))
+    Agent.objects.update(name=MARKUP, description=MARKUP)
+    world.certify(original)
+    for path in public_paths(world.replay(original, note=MARKUP)):
+        response = client.get(path)
+        assert response.status_code == 200
+        assert not any(word in response.text for word in ("Private", "Secret", "JUDGE_KEY"))
+        assert path.startswith("/api/") or MARKUP not in response.text
+
+
+def test_practice_results_are_not_public(world, client):
+    event = world.evaluate(9, suite=world.add_suite("practice", certifying=False))
+    assert "helper" not in client.get("/").text
+    assert {client.get(path).status_code for path in public_paths(event)[1:]} == {404}
+
+    world.evaluate(5)
+    assert client.get("/api/v1/agents/helper/score").json()["composite"] == 50
+    assert client.get("/api/v1/agents/helper/score?suite=practice").status_code == 404
+
+
+def test_an_event_with_no_score_has_pages_too(world, client):
+    event = world.evaluate(["unreadable"] * 10)
+    assert "No score" in client.get(event.get_absolute_url()).text
+    assert "no conclusive" in client.get("/agents/helper/").text
+    assert client.get("/api/v1/agents/helper/score").status_code == 404
+
+
+def test_with_two_suites_the_reader_must_name_one(world, client):
+    world.evaluate(9)
+    world.evaluate(5, suite=world.add_suite("other"))
+    assert "basics, other" in client.get("/api/v1/agents/helper/score").json()["detail"]
+    assert client.get("/api/v1/agents/helper/score?suite=other").json()["composite"] == 50
+
+
+@pytest.mark.parametrize("query", ["as_of=soon", "as_of=2026-13-01", "as_of=%00", "suite=%00"])
+def test_a_bad_query_is_a_400(world, client, query):
+    world.evaluate(9)
+    assert client.get(f"/api/v1/agents/helper/score?{query}").status_code == 400
+
+
+def test_a_moment_may_be_a_date_or_have_an_unescaped_plus(world, client):
+    world.evaluate(9)
+    for moment in (timezone.now().date(), timezone.now().isoformat()):
+        assert client.get(f"/api/v1/agents/helper/score?as_of={moment}").json()["composite"] == 90
+
+
+def test_the_series_is_paged_newest_first(world, client):
+    for worth in (1, 2, 3):
+        world.evaluate(worth)
+    first = client.get("/api/v1/agents/helper/events?page_size=2").json()
+    second = client.get(first["next"]).json()
+    assert [event["composite"] for event in first["results"] + second["results"]] == [30, 20, 10]
+
+
+def test_queries_do_not_grow_with_the_record(world, client):
+    def add(agent, worth):
+        original = world.evaluate(worth, agent=agent)
+        world.certify(original)
+        return world.replay(original)
+
+    def counts(event):
+        for path in public_paths(event):
+            with CaptureQueriesContext(connection) as queries:
+                client.get(path)
+            yield len(queries)
+
+    few = list(counts(add("helper", 9)))
+    add("second", 9), add("third", 8), add("helper", 9.1)
+    assert list(counts(add("helper", 9.2))) == few
+
+
+def test_the_schema_describes_the_api(client, db):
+    schema = client.get("/api/schema/?format=json").json()
+    assert "/api/v1/agents/{slug}/score" in schema["paths"]

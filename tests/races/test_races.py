@@ -1,0 +1,55 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event as Flag
+
+import pytest
+from django.db import transaction
+from django.utils import timezone
+
+from evaluations.events.models import Event
+from evaluations.ledger import log
+from evaluations.ledger.models import Leaf
+from evaluations.work.models import Job
+from evaluations.work.worker import work_until_done
+from tests.support.threads import in_thread, together
+from tests.support.world import by_worth
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def test_writers_leave_a_log_with_no_gaps():
+    together(lambda n: [log.append("test", {"writer": n}) for _ in range(10)], 8)
+    leaves = list(Leaf.objects.order_by("recorded_at").values_list("index", flat=True))
+    assert leaves == list(range(81))
+
+
+def test_a_moment_past_the_head_waits_for_a_write_that_has_its_time_already():
+    stamped = Flag()
+
+    @transaction.atomic
+    def write_slowly():
+        log.append("test", {})
+        stamped.set()
+        time.sleep(0.3)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(in_thread(write_slowly))
+        stamped.wait()
+        log.settle(timezone.now())
+        assert Leaf.objects.filter(kind="test").exists()
+
+
+def test_workers_share_a_run_within_its_limits_and_record_one_event(world):
+    world.server.respond = lambda request: time.sleep(0.02) or by_worth(request)
+    panel = world.panel("narrow", concurrency=4)
+    world.submit(8, suite=world.add_suite("wide", 30), panel=panel)
+    together(lambda _: work_until_done(Job.objects.all()), 4)
+    assert Event.objects.get().composite == 80
+    assert len(world.server.requests) == 90
+    assert world.server.peak_in_flight <= 12
+
+
+def test_the_same_submission_or_grant_at_once_happens_once(world):
+    [run] = set(together(lambda _: world.submit(9), 4))
+    event = world.finish(run)
+    assert len(set(together(lambda _: world.certify(Event.objects.get(pk=event.pk)), 4))) == 1

@@ -1,0 +1,100 @@
+import pytest
+
+from evaluations.errors import BadFile
+from evaluations.ledger.models import Blob
+from evaluations.scoring.loading import load_programme
+from evaluations.scoring.models import Judge, Panel, Rubric, Suite
+
+PROGRAMME = """\
+rubrics:
+  - name: quality
+    dimensions:
+      - {name: accuracy, weight: 2}
+suites:
+  - {name: basics, rubric: quality, cases: cases.csv}
+judges:
+  - name: one
+    model: openai/one
+    api_key_env: KEY_ONE
+    temperature: 0.3
+  - {name: two, model: openai/two}
+panels:
+  - {name: pair, judges: [one, two]}
+"""
+
+
+@pytest.fixture
+def load(db, tmp_path):
+    def load(text=PROGRAMME, cases="id,input\n1,a\n2,b\n"):
+        (tmp_path / "cases.csv").write_text(cases)
+        (tmp_path / "p.yaml").write_text(text)
+        return [row.name for row in load_programme(tmp_path / "p.yaml") if row.changed]
+
+    return load
+
+
+def test_only_what_changed_makes_a_new_version(load):
+    assert load() == ["quality", "basics", "one", "two", "pair"]
+    assert load(PROGRAMME.replace("[one, two]", "[two, one]"), "id;input\n2;b\n1;a\n") == []
+    assert load(PROGRAMME.replace("0.3", "0.4")) == ["one", "pair"]
+    assert load(PROGRAMME.replace("0.3", "0.4").replace("t: 2", "t: 3")) == ["quality", "basics"]
+
+
+def test_keys_limits_and_names_are_in_no_hash(load):
+    load()
+    digest = Panel.named("pair").digest
+    assert load(PROGRAMME.replace("KEY_ONE", "OTHER_KEY\n    concurrency: 2")) == []
+    profile = Judge.named("one").profile
+    assert (profile.api_key_env, profile.lane.concurrency) == ("OTHER_KEY", 2)
+    load(PROGRAMME.replace("name: two", "name: deux").replace("two]", "deux]"))
+    assert Panel.named("pair").digest == digest
+
+
+def test_going_back_to_old_cases_returns_to_their_version(load):
+    load()
+    load(cases="id,input\n1,changed\n")
+    load()
+    assert Suite.named("basics").adoption().version.number == 1
+
+
+def test_an_endpoint_set_by_the_environment_becomes_part_of_the_judge(load, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1/")
+    load()
+    assert Judge.named("two").spec.endpoint == {"api_base": "http://127.0.0.1:1/v1"}
+
+
+def test_a_practice_suite_cannot_be_made_public(load):
+    load(PROGRAMME.replace("cases.csv", "cases.csv, certifying: false"))
+    with pytest.raises(BadFile, match="cannot change whether it certifies"):
+        load()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("temperature", "temprature", 'line 11: "temprature" is not .* Is it "temperature"'),
+        ("weight: 2", "weight: -1", 'line 4: "weight": .*greater than 0'),
+        ("weight: 2", "weight: .nan", 'line 4: "weight"'),
+        ("weight: 2", "check: magic", 'line 4: "check": there is no check "magic"'),
+        ("    dimensions", "    scale: [5, 1]\n    dimensions", "line 2: .*from low to high"),
+        ("rubric: quality", "rubric: other", "line 6: There is no rubric 'other'"),
+        ("cases.csv", "absent.csv", "line 6: there is no file .*absent.csv"),
+        ("    model: openai/one\n", "", 'line 8: "model" is missing'),
+        ("openai/one", "unheard-of", "line 9: .*name the provider too"),
+        ("KEY_ONE", "sk-live-123", "line 10: .*never the key.$"),
+        ("api_key_env: KEY_ONE", "api_base: http://u:p@host/v1", "line 10: .*no password"),
+        ("[one, two]", "[one, three]", "line 14: There is no judge 'three'"),
+        ("[one, two]", "[one, one]", "line 14: .*one instrument twice"),
+        ("two]}", "two], quorum: 1}", "line 14: .*quorum from 2 to 2"),
+        ("name: two", "name: one", "line 12: .*names a judge twice"),
+        ("panels:", "judges:", 'line 13: .*"judges" is given twice'),
+        ("    temperature", "\ttemperature", "line 11: is not valid YAML"),
+        (PROGRAMME, "", "line 1: must list rubrics"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_broken_programme_names_its_line_and_stores_nothing(load, old, new, complaint):
+    with pytest.raises(BadFile, match=f"p.yaml, {complaint}") as refusal:
+        load(PROGRAMME.replace(old, new))
+    assert "sk-live" not in str(refusal.value)
+    assert not any(model.objects.exists() for model in (Rubric, Suite, Judge, Blob))
