@@ -1,0 +1,1 @@
+"""Timings. Run one with `uv run python -m benchmarks.NAME`."""

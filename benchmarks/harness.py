@@ -1,0 +1,76 @@
+"""What the benchmarks share: a throwaway installation, the mock judges and the peers."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import django
+from platformdirs import user_cache_path
+
+from tests.support.installation import Installation
+from tests.support.server import free_port
+from tests.support.shared import SHARED
+
+PEER_PACKAGES = {
+    "aiohttp": ["aiohttp"],
+    "inspect": ["inspect-ai==0.3.299", "openai"],
+    "mlflow": ["mlflow==3.19.0", "psycopg2-binary"],
+    "phoenix": ["arize-phoenix-evals==3.9.4", "openai"],
+}
+
+
+@contextlib.contextmanager
+def installation() -> Iterator[Installation]:
+    """A new installation with the default settings, which this process is set up to use too."""
+    with tempfile.TemporaryDirectory() as folder, Installation(Path(folder)) as installed:
+        del installed.environment["REJUDGE_LEASE_SECONDS"]
+        os.environ.update(
+            installed.environment, DJANGO_SETTINGS_MODULE="certification.site.settings"
+        )
+        django.setup()
+        from certification.site.commands import prepare_database
+
+        prepare_database()
+        yield installed
+
+
+@contextlib.contextmanager
+def mock_judges(latency_ms: int) -> Iterator[str]:
+    port = free_port()
+    command = [sys.executable, SHARED / "tools/recorded_judges.py", f"--port={port}"]
+    with subprocess.Popen([*command, f"--latency-ms={latency_ms}"], stdout=subprocess.PIPE) as mock:
+        try:
+            mock.stdout.readline()
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            mock.kill()
+
+
+def peer_environment(peer: str) -> Path:
+    """The peer's own virtual environment, installed on first use."""
+    folder = user_cache_path("rejudge-peers") / peer
+    if not (folder / "installed").exists():
+        subprocess.run(["uv", "venv", "-q", "--clear", "-p", sys.executable, folder], check=True)
+        install = ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", folder]
+        subprocess.run([*install, *PEER_PACKAGES[peer]], check=True)
+        (folder / "installed").touch()
+    return folder
+
+
+def peer_command(peer: str, program: str, *arguments: object) -> list[str]:
+    """A command from the peer's environment, with its telemetry switched off."""
+    command = [peer_environment(peer) / "bin" / program, *arguments]
+    script = 'source "$0" && exec "$@"'
+    return ["bash", "-c", script, str(SHARED / "peers/env.sh"), *map(str, command)]
+
+
+def run_peer(peer: str, *arguments: object) -> dict[str, Any]:
+    command = peer_command(peer, "python", SHARED / f"peers/peer_{peer}.py", *arguments)
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return json.loads(output.rpartition("RESULT")[2])
