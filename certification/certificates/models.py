@@ -121,7 +121,7 @@ class CertificateQuerySet(models.QuerySet["Certificate"]):
             "suite",
             "event__panel",
             "event__evidence__agent_version",
-            "event__evidence__suite_version",
+            "event__evidence__suite_version__suite",
         )
 
 

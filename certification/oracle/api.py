@@ -13,6 +13,7 @@ from certification.oracle.scores import find_score, read_moment
 from certification.oracle.serializers import EventSerializer, ScoreSerializer
 from evaluations.agents.models import Agent
 from evaluations.events.models import Event, EventQuerySet
+from evaluations.names import slug_for
 
 
 class SuiteQuery(serializers.Serializer):
@@ -67,4 +68,4 @@ class EventsView(OracleView, generics.ListAPIView):
     def get_queryset(self) -> EventQuerySet:
         events = Event.objects.public().filter(agent=self.agent()).with_lineage().with_judges()
         suite = self.query(SuiteQuery).get("suite")
-        return events.filter(suite__name=suite.lower()) if suite else events
+        return events.filter(suite__name=slug_for(suite)) if suite else events

@@ -13,6 +13,7 @@ from evaluations.events.models import Event, EventQuerySet
 from evaluations.evidence.models import Evidence
 from evaluations.ledger import log
 from evaluations.ledger.locks import shared_now
+from evaluations.names import slug_for
 
 
 class NoScore(Refused):
@@ -49,7 +50,7 @@ def find_score(
     if as_of:
         log.settle(as_of)
     counting = events.filter(agent=agent).counting(as_of)
-    suite = suite.lower() if suite else _only_suite(counting)
+    suite = slug_for(suite) if suite else _only_suite(counting)
     event = counting.filter(suite__name=suite).with_lineage().first()
     if event is None:
         where = f" on {suite}" if suite else ""

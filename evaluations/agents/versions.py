@@ -9,6 +9,7 @@ from evaluations.errors import Refused
 from evaluations.ledger import canonical
 from evaluations.ledger.locks import Lock, locked
 from evaluations.ledger.models import Blob
+from evaluations.names import slug_for
 
 # Sent inside the transaction, with `version`.
 version_declared = Signal()
@@ -22,10 +23,6 @@ class Declaration:
     model: str | None = None
     system_prompt: str | None = None
     tools: list[Any] | None = None
-
-
-def slug_for(name: str) -> str:
-    return "-".join(name.lower().split())
 
 
 def find_agent(name: str) -> Agent:

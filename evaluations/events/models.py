@@ -125,7 +125,7 @@ class EventQuerySet(models.QuerySet["Event"]):
             "suite",
             "panel",
             "evidence__agent_version",
-            "evidence__suite_version",
+            "evidence__suite_version__suite",
             "replay_of__panel",
         )
 

@@ -1,5 +1,6 @@
 """The one type that every evidence format is read into."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
@@ -91,8 +92,8 @@ class Recording:
 
 
 def clean_text(text: str) -> str:
-    """Drop what editors and spreadsheets change unasked: line endings and outer white space."""
-    return text.replace("\r\n", "\n").strip()
+    """Drop what editors and spreadsheets change unasked: line ends, accents' form, outer space."""
+    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip()
 
 
 def turn(kind: Kind, text: str) -> list[Step]:

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from evaluations.errors import Refused, plain_text
+from evaluations.names import slug_for
 from evaluations.scoring import catalogue, checks, prompts
 from evaluations.scoring.specs import BUILT_IN, Dimension, JudgeSpec, RubricSpec, plain_url
 
@@ -32,10 +33,11 @@ def _as_value_error(check: Any) -> AfterValidator:
     return AfterValidator(validate)
 
 
-def _name(name: str) -> str:
+def _name(given: str) -> str:
+    name = slug_for(given)
     if not name[:1].isalnum() or not all(c.isalnum() or c in "._-" for c in name):
         raise ValueError("use letters, digits, dots, hyphens and underscores.")
-    return name.lower()
+    return name
 
 
 def _one_line(text: str) -> str:

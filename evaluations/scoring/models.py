@@ -1,10 +1,10 @@
 from datetime import datetime
-from functools import cached_property
 from typing import Any, Self
 
 from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 from django.utils import timezone
+from django.utils.functional import cached_property
 from simple_history.models import HistoricalRecords
 
 from evaluations.agents.models import Operator, validate_slug
@@ -12,6 +12,7 @@ from evaluations.errors import Refused, listed
 from evaluations.evidence.cases import Case
 from evaluations.ledger import canonical
 from evaluations.ledger.models import AppendOnly, Blob
+from evaluations.names import slug_for
 from evaluations.scoring.catalogue import Prices
 from evaluations.scoring.specs import JudgeSpec, PanelSpec, RubricSpec
 from evaluations.work.models import Lane
@@ -47,7 +48,7 @@ class Definition(AppendOnly):
 
     @classmethod
     def named(cls, name: str) -> Self:
-        if name.isprintable() and (found := cls.newest(name.lower())):
+        if name.isprintable() and (found := cls.newest(slug_for(name))):
             return found
         raise _none_named(cls, name)
 
@@ -167,7 +168,7 @@ class Suite(models.Model):
 
     @classmethod
     def named(cls, name: str) -> Self:
-        if name.isprintable() and (found := cls.objects.filter(name=name.lower()).first()):
+        if name.isprintable() and (found := cls.objects.filter(name=slug_for(name)).first()):
             return found
         raise _none_named(cls, name)
 

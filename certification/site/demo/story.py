@@ -11,11 +11,11 @@ from certification.site.demo.agents import AGENTS, SampleAgent
 from certification.site.following import follow
 from certification.site.starter.setup import judge_entries, new_password, seat_panel
 from evaluations.agents.models import Agent, Operator
-from evaluations.agents.versions import slug_for
 from evaluations.errors import Place, Refused
 from evaluations.events.models import Event, Reason, Run
 from evaluations.events.runs import prepare_submission, submit
 from evaluations.evidence.trajectory import Recording
+from evaluations.names import slug_for
 from evaluations.programme.models import Programme
 from evaluations.scoring import prompts
 from evaluations.scoring.loading import load_programme
