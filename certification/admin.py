@@ -1,3 +1,5 @@
 """Django looks for admin classes here. Each topic keeps its own."""
 
-import certification.certificates.admin  # noqa: F401
+from evaluations.topics import import_topics
+
+import_topics("certification", "admin")

@@ -1,17 +1,10 @@
 from django.apps import AppConfig
-from django.db.models.signals import post_migrate
+
+from evaluations.topics import import_topics
 
 
 class CertificationConfig(AppConfig):
     name = "certification"
 
     def ready(self) -> None:
-        from certification.certificates import defaults, reviews
-        from evaluations.agents.versions import version_declared
-        from evaluations.events.recording import event_recorded
-        from replays.judges.requests import is_evidence_certified
-
-        event_recorded.connect(reviews.review_event)
-        version_declared.connect(reviews.review_version)
-        is_evidence_certified.connect(reviews.holds_live_certificate)
-        post_migrate.connect(defaults.create_defaults, sender=self)
+        import_topics(self.name, "receivers")

@@ -1,3 +1,5 @@
 """Django looks for models here. Each topic keeps its own."""
 
-import certification.certificates.models  # noqa: F401
+from evaluations.topics import import_topics
+
+import_topics("certification", "models")

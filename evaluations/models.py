@@ -1,9 +1,5 @@
 """Django looks for models here. Each topic keeps its own."""
 
-import evaluations.agents.models
-import evaluations.events.models
-import evaluations.evidence.models
-import evaluations.ledger.models
-import evaluations.programme.models
-import evaluations.scoring.models
-import evaluations.work.models  # noqa: F401
+from evaluations.topics import import_topics
+
+import_topics("evaluations", "models")

@@ -1,7 +1,6 @@
 import logging
 from datetime import timedelta
 
-from celery import shared_task
 from django.utils import timezone
 
 from certification.certificates.models import Certificate, Review
@@ -12,12 +11,13 @@ from evaluations.ledger.locks import Lock, locked, shared_now
 from evaluations.programme.models import Programme
 from evaluations.work import jobs
 from evaluations.work.models import Job
+from evaluations.work.schedule import every
 from replays.judges.requests import request_replay
 
 logger = logging.getLogger(__name__)
 
 
-@shared_task
+@every(timedelta(minutes=10))
 def open_renewals() -> None:
     """Ahead of each expiry, open a review and queue the fresh judging that a renewal needs."""
     horizon = timezone.now() + timedelta(days=Programme.current().renewal_notice_days)

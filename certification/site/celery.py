@@ -4,12 +4,15 @@ from typing import Any
 from celery import Celery
 from celery.signals import setup_logging
 
+from evaluations.work.schedule import SCHEDULE
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "certification.site.settings")
 # They would load the URLs and admin into every worker, and `serve` has run them already.
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 app = Celery("rejudge")
 app.config_from_object("django.conf:settings", namespace="CELERY")
+app.conf.beat_schedule = SCHEDULE
 app.set_default()
 
 

@@ -2,6 +2,10 @@
 
 import os
 import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+from evaluations.errors import Refused
 
 USAGE = """\
 Rejudge certifies AI agents, and keeps every verdict beside the judges that gave it.
@@ -40,9 +44,25 @@ def main() -> None:
             from certification.site.demo.isolation import isolate
 
             isolate(arguments[1:])
+        if (status := _run_offline(arguments)) is not None:
+            sys.exit(status)
         _run_django(arguments)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _run_offline(arguments: list[str]) -> int | None:
+    """The exit status, if this is a command that works in anybody's CI, without Django."""
+    name = arguments[0].replace("-", "_")
+    module = f"certification.site.offline.{name}"
+    if not name.isidentifier() or not find_spec(module):
+        return None
+    try:
+        status: int | None = import_module(module).main(arguments[1:])
+    except Refused as refusal:
+        print(refusal, file=sys.stderr)
+        return 2
+    return status
 
 
 def _run_django(arguments: list[str]) -> None:

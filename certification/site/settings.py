@@ -8,6 +8,7 @@ import environ
 from django.utils.csp import CSP
 
 from certification.site import storage
+from evaluations.topics import topic_modules
 
 env = environ.Env()
 
@@ -18,6 +19,8 @@ DEBUG = env.bool("REJUDGE_DEBUG", False)
 DEMO_NOTICE = env.str("REJUDGE_DEMO_NOTICE", "")
 
 PUBLIC_URL = env.str("REJUDGE_PUBLIC_URL", "").rstrip("/")
+# For links in mail. Without a public address, `serve` passes its own.
+SITE_URL = PUBLIC_URL or env.str("REJUDGE_LOCAL_URL", "http://127.0.0.1:8000")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
@@ -28,10 +31,9 @@ if PUBLIC_URL.startswith("https://"):
     SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
 
+_OUR_APPS = ["certification", "replays", "evaluations"]
 INSTALLED_APPS = [
-    "certification",
-    "replays",
-    "evaluations",
+    *_OUR_APPS,
     # Admin modules are found when the URLs load, which commands never wait for.
     "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
@@ -39,6 +41,8 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
     "rest_framework",
     "simple_history",
 ]
@@ -120,7 +124,13 @@ REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "certification.site.views.api_error",
 }
-SPECTACULAR_SETTINGS = {"TITLE": "Rejudge", "VERSION": "1", "SERVE_INCLUDE_SCHEMA": False}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Rejudge",
+    "VERSION": "1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+}
 
 # The most calls that one worker process keeps in flight, and how long a dead one holds them up.
 WORKER_CALLS = env.int("REJUDGE_WORKER_CALLS", 2000)
@@ -134,15 +144,8 @@ if not CELERY_BROKER_URL:
 CELERY_TASK_DEFAULT_QUEUE = env.str("REJUDGE_QUEUE", "rejudge")
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_IMPORTS = ["evaluations.work.tasks", "certification.certificates.tasks"]
+CELERY_IMPORTS = [module for app in _OUR_APPS for module in topic_modules(app, "tasks")]
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "schedule")
-CELERY_BEAT_SCHEDULE = {
-    task: {"task": task, "schedule": seconds, "options": {"expires": seconds}}
-    for task, seconds in {
-        "evaluations.work.tasks.sweep": 5,
-        "certification.certificates.tasks.open_renewals": 600,
-    }.items()
-}
 
 LOGGING = {
     "version": 1,

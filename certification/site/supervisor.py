@@ -58,11 +58,14 @@ def serve(host: str, port: int, *, web_processes: int = 1, on_ready: Callable[[s
     for signum in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signum == signal.SIGTERM or signal.getsignal(signum) != signal.SIG_IGN:  # as by nohup
             signal.signal(signum, lambda *_: stopping.set())
+    local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    url = os.environ["REJUDGE_LOCAL_URL"] = (
+        f"http://{f'[{local}]' if ':' in local else local}:{port}"
+    )
     running = {name: _start(command) for name, command in parts.items()}
     try:
-        local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         if _becomes_ready(local, port, running, stopping):
-            on_ready(f"http://{f'[{local}]' if ':' in local else local}:{port}/")
+            on_ready(f"{url}/")
         while not stopping.wait(1):
             for name, process in running.items():
                 if process.poll() is not None:

@@ -4,6 +4,7 @@ from django.urls.converters import StringConverter
 from drf_spectacular.views import SpectacularAPIView
 
 from certification.site import views
+from evaluations.topics import topic_modules
 
 
 class NameConverter(StringConverter):
@@ -16,7 +17,7 @@ admin.autodiscover()
 admin.site.site_header = admin.site.site_title = "Rejudge staff"
 
 urlpatterns = [
-    path("", include("certification.oracle.urls")),
+    *(path("", include(urls)) for urls in topic_modules("certification", "routes")),
     path("admin/", admin.site.urls),
     path("api/schema/", SpectacularAPIView.as_view(), name="api-schema"),
     path("healthz", views.health, name="health"),

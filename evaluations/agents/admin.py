@@ -1,7 +1,7 @@
 from django.contrib import admin
 from simple_history.admin import SimpleHistoryAdmin
 
-from evaluations.agents.models import Agent, AgentVersion, Operator
+from evaluations.agents.models import Agent, AgentVersion, Member, Operator
 from evaluations.ledger.admin import Permanent, ReadOnlyAdmin, blob_text
 
 
@@ -10,6 +10,13 @@ class OperatorAdmin(SimpleHistoryAdmin):
     list_display = ["name", "approved_at", "monthly_budget"]
     search_fields = ["name"]
     ordering = ["name"]
+
+
+@admin.register(Member)
+class MemberAdmin(SimpleHistoryAdmin):
+    list_display = ["user", "operator", "is_owner"]
+    list_select_related = ["user", "operator"]
+    autocomplete_fields = ["user", "operator"]
 
 
 @admin.register(Agent)

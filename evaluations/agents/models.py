@@ -1,5 +1,6 @@
 from urllib.parse import quote
 
+from django.conf import settings
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils import timezone
@@ -31,6 +32,19 @@ class Operator(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Member(models.Model):
+    """A person who works for an operator. Owners also manage its team."""
+
+    operator = models.ForeignKey(Operator, models.CASCADE, related_name="members")
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="membership")
+    is_owner = models.BooleanField(default=False)
+
+    history = HistoricalRecords()
+
+    def __str__(self) -> str:
+        return f"{self.user} of {self.operator}"
 
 
 class AgentQuerySet(models.QuerySet["Agent"]):

@@ -14,6 +14,10 @@ class Kind(StrEnum):
     ASSISTANT = "assistant"
     REASONING = "reasoning"
     TOOL_CALL = "tool_call"
+    # `text` is the query, and `documents` what came back.
+    RETRIEVAL = "retrieval"
+    # A call to a model whose reply the user did not see. `text` is that reply.
+    MODEL_CALL = "model_call"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +33,11 @@ class Step:
     is_error: bool = False
     # Who acted, where it was not the agent itself: a sub-agent's name, or "user".
     actor: str = ""
+    # Each has a "text", and an "id" where the retriever gave one.
+    documents: list[dict[str, str]] = field(default_factory=list)
+    # Places in the source's own list of messages, from 0: of this step, and of a call's result.
+    message: int | None = field(default=None, compare=False)
+    result_message: int | None = field(default=None, compare=False)
 
     def document(self) -> dict[str, Any]:
         """Defaults are left out, so that adding a field changes no existing hash."""
@@ -37,7 +46,12 @@ class Step:
             document |= {"name": self.name, "arguments": self.arguments}
         if self.result is not None:
             document["result"] = self.result
-        optional = {"text": self.text, "is_error": self.is_error, "actor": self.actor}
+        optional = {
+            "text": self.text,
+            "is_error": self.is_error,
+            "actor": self.actor,
+            "documents": self.documents,
+        }
         return document | {key: value for key, value in optional.items() if value}
 
 
@@ -81,6 +95,27 @@ class Trajectory:
 
 
 @dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str = ""
+    # JSON Schemas of its arguments and of its result.
+    parameters: dict[str, Any] | None = None
+    returns: dict[str, Any] | None = None
+    # None where nobody has said.
+    changes_state: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Harness:
+    """What the agent was made of when it ran."""
+
+    model: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    tools: tuple[Tool, ...] = ()
+    release: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Recording:
     """A trajectory as a file gave it."""
 
@@ -89,6 +124,15 @@ class Recording:
     place: Place
     # Outcomes, timings and unknown fields: kept, but never hashed with it or shown to a judge.
     annex: dict[str, Any] = field(default_factory=dict)
+    harness: Harness = field(default_factory=Harness)
+    # From 0 (failed) to 1 (succeeded), where the source knows how the run ended.
+    outcome: float | None = None
+    # What the source says should have happened, in the form of `Case.expected_calls`.
+    expected_calls: tuple[dict[str, Any], ...] | None = None
+    # Things that the source says the agent should have told the user.
+    expected_outputs: tuple[str, ...] = ()
+    # Why the trajectory may lack something, each with the setting to change.
+    gaps: tuple[str, ...] = ()
 
 
 def clean_text(text: str) -> str:

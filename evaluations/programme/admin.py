@@ -2,12 +2,18 @@ from django.contrib import admin
 from simple_history.admin import SimpleHistoryAdmin
 
 from evaluations.ledger.admin import Permanent, ReadOnlyAdmin
-from evaluations.programme.models import Programme, Spend
+from evaluations.programme.models import Mail, Programme, Spend
 
 
 @admin.register(Programme)
 class ProgrammeAdmin(Permanent, SimpleHistoryAdmin):
     pass
+
+
+@admin.register(Mail)
+class MailAdmin(ReadOnlyAdmin):
+    list_display = ["subject", "to", "queued_at", "sent_at", "attempts"]
+    exclude = ["body"]
 
 
 @admin.register(Spend)

@@ -3,6 +3,7 @@ from typing import Any, Self
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
 # Options of a DecimalField in US dollars. A cost is fine enough for one call to a cheap model.
@@ -94,5 +95,23 @@ class Spend(models.Model):
         return f"{self.month:%B %Y}"
 
 
-def create_programme(**signal: Any) -> None:
-    Programme.objects.get_or_create(id=1)
+class Mail(models.Model):
+    """A message waiting to be sent. It is queued in the transaction that gives rise to it."""
+
+    key = models.CharField(max_length=200)
+    to = models.EmailField()
+    subject = models.CharField(max_length=200)
+    body = models.TextField(blank=True, help_text="Emptied once sent: it may hold a private link.")
+    queued_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(
+        null=True, default=timezone.now, db_index=True, help_text="Empty once sent or given up."
+    )
+    attempts = models.PositiveSmallIntegerField(default=0)
+    sent_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name_plural = "mail"
+        constraints = [models.UniqueConstraint(fields=["key", "to"], name="mail_is_sent_once")]
+
+    def __str__(self) -> str:
+        return self.subject

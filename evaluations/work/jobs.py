@@ -38,6 +38,7 @@ HANDLERS: dict[str, Handler] = {}
 
 
 def register(handler: Handler) -> None:
+    """Call this from the topic's `receivers`, which every process imports."""
     HANDLERS[handler.kind] = handler
 
 

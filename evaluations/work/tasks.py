@@ -10,6 +10,7 @@ from evaluations.scoring import providers
 from evaluations.work import jobs
 from evaluations.work.calls import Cause
 from evaluations.work.models import Job
+from evaluations.work.schedule import every
 from evaluations.work.worker import work_until_done
 
 RETRY_PAUSED_AFTER = timedelta(minutes=5)
@@ -31,7 +32,7 @@ def work() -> None:
             _working.release()
 
 
-@shared_task
+@every(timedelta(seconds=5))
 def sweep() -> None:
     """Pick up what a dead worker or a lost message left, and retry what may have mended."""
     jobs.resume(

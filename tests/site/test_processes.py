@@ -129,3 +129,12 @@ def test_first_use_keeps_its_files_private_and_refuses_in_one_line(installation)
     assert result.stderr.splitlines()[-1].startswith("Cannot listen on 127.0.0.1")
     data = installation.folder / "data"
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in [data, *data.iterdir()]} == {0}
+
+
+def test_the_scheduler_finds_a_run_that_no_message_announced(installation, judges, held):
+    with installation.start(*EVALUATE) as process:
+        wait_until(lambda: len(judges.requests) > 60)
+        process.kill()
+    held.set()
+    with installation.serving() as site:
+        wait_until(lambda: "20.00" in site.get("/"))
