@@ -226,8 +226,10 @@ class Review(AppendOnly):
         LOWER_TIER = "lower_tier", "A later score is below the certified tier"
         NEW_VERSION = "new_version", "The agent has a new version"
         EXPIRY = "expiry", "The certificate is about to expire"
+        RENEWAL = "renewal", "The operator asked for renewal"
 
     ADVERSE = (Cause.LOWER_TIER, Cause.NEW_VERSION)
+    RENEWALS = (Cause.EXPIRY, Cause.RENEWAL)
 
     cause = models.CharField(max_length=20, choices=Cause)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="reviews")

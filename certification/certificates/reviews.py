@@ -3,11 +3,16 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from certification.certificates.models import Certificate, Review, Tier
+from certification.certificates import rules
+from certification.certificates.models import Certificate, Review, State, Tier
 from evaluations.agents.models import AgentVersion
-from evaluations.events.models import Event
+from evaluations.errors import Refused
+from evaluations.events.models import Event, Reason
 from evaluations.evidence.models import Evidence
+from evaluations.ledger.locks import Lock, locked, shared_now
 from evaluations.programme.models import Programme
+from evaluations.work import jobs
+from replays.judges.requests import request_replay
 
 
 def review_event(event: Event, **signal: Any) -> None:
@@ -34,6 +39,37 @@ def review_version(version: AgentVersion, **signal: Any) -> None:
     for certificate in Certificate.objects.filter(agent=version.agent).live():
         cause = Review.Cause.NEW_VERSION
         open_review(cause, certificate.event, certificate, version=version, at=version.declared_at)
+
+
+@locked(Lock.LOG)
+def request_renewal(certificate: Certificate) -> Review:
+    """The operator asks, once a certificate, and pays for the fresh judging if one is needed."""
+    certificate = Certificate.objects.with_state().get(pk=certificate.pk)
+    if certificate.state in (State.REVOKED, State.SUPERSEDED):
+        raise Refused(f"This certificate was {certificate.state}, so it cannot be renewed.")
+    if certificate.agent.certificates.filter(
+        suite=certificate.suite, issued_at__gt=certificate.issued_at
+    ).exists():
+        raise Refused("A later certificate was issued on this suite. Ask to renew that one.")
+    asked = certificate.reviews.filter(cause__in=Review.RENEWALS)
+    if waiting := asked.open().first():
+        return waiting
+    if asked.filter(cause=Review.Cause.RENEWAL).exists():
+        raise Refused("Staff have already decided on this renewal. Submit new evidence.")
+
+    programme = Programme.current()
+    event = rules.canonical_event(certificate.agent, certificate.suite) or certificate.event
+    rules.check_evidence_age(event, programme)
+    rules.check_evidence_is_current(event)
+    if event == certificate.event or rules.is_judging_old(event, programme):
+        note = "Judged again for the certificate's renewal."
+        request_replay(event, Reason.OPERATOR_REQUEST, note=note, payer=event.agent.operator)
+        jobs.wake_workers()
+    now = shared_now()
+    due_at = now + timedelta(days=programme.review_days)
+    if certificate.is_live:
+        due_at = min(due_at, certificate.expires_at)
+    return open_review(Review.Cause.RENEWAL, event, certificate, at=now, due_at=due_at)
 
 
 def holds_live_certificate(evidence: Evidence, **signal: Any) -> bool:
