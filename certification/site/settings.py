@@ -34,6 +34,9 @@ if PUBLIC_URL.startswith("https://"):
 _OUR_APPS = ["certification", "replays", "evaluations"]
 INSTALLED_APPS = [
     *_OUR_APPS,
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
     # Admin modules are found when the URLs load, which commands never wait for.
     "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
@@ -57,6 +60,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "simple_history.middleware.HistoryRequestMiddleware",
 ]
 
@@ -98,6 +102,9 @@ AUTH_PASSWORD_VALIDATORS = [
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
 
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "console"
+
 LANGUAGE_CODE = "en-gb"
 USE_I18N = False
 TIME_ZONE = "UTC"
@@ -120,6 +127,8 @@ DATABASES = {"default": {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True, **_dat
 
 REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    # Not DRF's default, whose basic authentication would be a way round two-factor.
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "certification.site.views.api_error",

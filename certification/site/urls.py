@@ -18,6 +18,7 @@ admin.site.site_header = admin.site.site_title = "Rejudge staff"
 
 urlpatterns = [
     *(path("", include(urls)) for urls in topic_modules("certification", "routes")),
+    path("accounts/", include("allauth.urls")),
     path("admin/", admin.site.urls),
     path("api/schema/", SpectacularAPIView.as_view(), name="api-schema"),
     path("healthz", views.health, name="health"),

@@ -101,3 +101,58 @@ class AgentVersion(AppendOnly):
 
     def __str__(self) -> str:
         return self.label
+
+
+class Scope(models.TextChoices):
+    READ = "read", "Read: agents, runs, evidence, judges' reasons and spend"
+    SUBMIT = "submit", "Submit: add agents and evidence, and ask for replays and renewals"
+    TRACES = "traces", "Traces: send production traces, and read them back"
+    GATE = "gate", "Gate: fetch datasets and report gate results"
+
+
+class Token(models.Model):
+    """A key to the API. Only its hash is kept, so a copy of the database opens nothing."""
+
+    operator = models.ForeignKey(
+        Operator,
+        models.CASCADE,
+        null=True,
+        related_name="tokens",
+        help_text="Empty for an agent that staff submitted themselves.",
+    )
+    agent = models.ForeignKey(
+        Agent,
+        models.CASCADE,
+        null=True,
+        related_name="tokens",
+        help_text="Empty for all of the operator's agents.",
+    )
+    name = models.CharField(max_length=100)
+    scopes = models.JSONField()
+    digest = models.CharField(max_length=64, unique=True)
+    ending = models.CharField(max_length=4, help_text="Its last characters, to know it by.")
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+    last_used_on = models.DateField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(operator__isnull=False) | models.Q(agent__isnull=False),
+                name="a_token_acts_for_somebody",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def allows(self, scope: str) -> bool:
+        return scope in self.scopes
+
+    def agents(self) -> AgentQuerySet:
+        """Those that it may act on. An agent that changes hands leaves its old tokens behind."""
+        owned = Agent.objects.filter(operator=self.operator)
+        return owned.filter(pk=self.agent_id) if self.agent_id else owned
