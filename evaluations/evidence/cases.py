@@ -21,7 +21,7 @@ class Case:
     input: str
     reference: str = ""
     tags: tuple[str, ...] = ()
-    # Each has a "name" and optionally "arguments". None means that the case does not say.
+    # Each has a "name", and optionally "arguments" and "actor". None where the case does not say.
     expected_calls: tuple[dict[str, Any], ...] | None = None
 
     @classmethod
@@ -106,7 +106,7 @@ def _expected_calls(record: Record) -> tuple[dict[str, Any], ...] | None:
 def _is_call(call: Any) -> bool:
     return (
         isinstance(call, dict)
-        and call.keys() <= {"name", "arguments"}
+        and call.keys() <= {"name", "arguments", "actor"}
         and isinstance(call.get("name"), str)
         and isinstance(call.get("arguments", {}), dict)
     )

@@ -1,7 +1,7 @@
 """The one type that every evidence format is read into."""
 
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
@@ -47,12 +47,17 @@ class Step:
         if self.result is not None:
             document["result"] = self.result
         optional = {
+            "name": self.name,
             "text": self.text,
             "is_error": self.is_error,
             "actor": self.actor,
             "documents": self.documents,
         }
         return document | {key: value for key, value in optional.items() if value}
+
+    def placed_document(self) -> dict[str, Any]:
+        places = {"message": self.message, "result_message": self.result_message}
+        return self.document() | {key: at for key, at in places.items() if at is not None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +109,9 @@ class Tool:
     # None where nobody has said.
     changes_state: bool | None = None
 
+    def document(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value not in (None, "")}
+
 
 @dataclass(frozen=True, slots=True)
 class Harness:
@@ -114,6 +122,20 @@ class Harness:
     tools: tuple[Tool, ...] = ()
     release: str = ""
 
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> Self:
+        tools = tuple(Tool(**tool) for tool in document.get("tools", ()))
+        return cls(**document | {"tools": tools})
+
+    def document(self) -> dict[str, Any]:
+        document = {
+            "model": self.model,
+            "parameters": self.parameters,
+            "tools": [tool.document() for tool in self.tools],
+            "release": self.release,
+        }
+        return {key: value for key, value in document.items() if value}
+
 
 @dataclass(frozen=True, slots=True)
 class Recording:
@@ -121,18 +143,55 @@ class Recording:
 
     case: str
     trajectory: Trajectory
-    place: Place
+    place: Place = field(compare=False)
     # Outcomes, timings and unknown fields: kept, but never hashed with it or shown to a judge.
     annex: dict[str, Any] = field(default_factory=dict)
     harness: Harness = field(default_factory=Harness)
     # From 0 (failed) to 1 (succeeded), where the source knows how the run ended.
     outcome: float | None = None
     # What the source says should have happened, in the form of `Case.expected_calls`.
+    # One with `"actor": "user"` is the user's to make, at the agent's request.
     expected_calls: tuple[dict[str, Any], ...] | None = None
     # Things that the source says the agent should have told the user.
     expected_outputs: tuple[str, ...] = ()
     # Why the trajectory may lack something, each with the setting to change.
     gaps: tuple[str, ...] = ()
+    # False where the source named no case, and `case` is a trace id or an ordinal.
+    has_case_id: bool = True
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any], place: Place | None = None) -> Self:
+        expected_calls = document.get("expected_calls")
+        return cls(
+            document["case"],
+            Trajectory.from_document(document),
+            place or Place(f"recording {document['case']}"),
+            annex=document.get("annex", {}),
+            harness=Harness.from_document(document.get("harness", {})),
+            outcome=document.get("outcome"),
+            expected_calls=None if expected_calls is None else tuple(expected_calls),
+            expected_outputs=tuple(document.get("expected_outputs", ())),
+            gaps=tuple(document.get("gaps", ())),
+            has_case_id=document.get("has_case_id", True),
+        )
+
+    def document(self) -> dict[str, Any]:
+        """All but the place of the file. JSON Lines of these are a readable format."""
+        steps = [step.placed_document() for step in self.trajectory.steps]
+        return {"case": self.case, "steps": steps} | self.circumstances()
+
+    def circumstances(self) -> dict[str, Any]:
+        """What is known of the run besides its case and its conversation."""
+        optional = {
+            "harness": self.harness.document() or None,
+            "outcome": self.outcome,
+            "expected_calls": None if self.expected_calls is None else list(self.expected_calls),
+            "expected_outputs": list(self.expected_outputs) or None,
+            "gaps": list(self.gaps) or None,
+            "has_case_id": None if self.has_case_id else False,
+            "annex": self.annex or None,
+        }
+        return {key: value for key, value in optional.items() if value is not None}
 
 
 def clean_text(text: str) -> str:
@@ -140,7 +199,7 @@ def clean_text(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip()
 
 
-def turn(kind: Kind, text: str) -> list[Step]:
+def turn(kind: Kind, text: str, message: int | None = None) -> list[Step]:
     """A step for this text, or none if it is blank."""
     text = clean_text(text)
-    return [Step(kind, text)] if text else []
+    return [Step(kind, text, message=message)] if text else []

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -20,10 +21,10 @@ def recognises(record: Record) -> bool:
     return "messages" in record.fields
 
 
-def read(record: Record) -> Recording:
+def read(record: Record) -> Iterator[Recording]:
     trajectory = read_messages(record.fields["messages"], record.place)
     annex = record.others("case", "messages")
-    return Recording(record.identifier("case"), trajectory, record.place, annex)
+    yield Recording(record.identifier("case"), trajectory, record.place, annex)
 
 
 def read_messages(messages: Any, place: Place) -> Trajectory:
@@ -32,6 +33,7 @@ def read_messages(messages: Any, place: Place) -> Trajectory:
     conversation = _Conversation()
     for number, message in enumerate(messages, 1):
         try:
+            conversation.at = number - 1
             conversation.add(_lower_keys(message))
         except _BadMessage as error:
             raise BadFile(place, f"message {number} {error}.") from error
@@ -55,13 +57,15 @@ def read_arguments(arguments: Any) -> Any:
 class _Conversation:
     def __init__(self) -> None:
         self.steps: list[Step] = []
+        self.at = 0
         # Ids repeat within a run, so a result answers the earliest open call with its id.
         self.open_calls: dict[str, deque[int]] = defaultdict(deque)
 
     def add(self, message: dict[str, Any]) -> None:
         role = as_text(message.get("role")).strip().lower()
         if role in _TURNS:
-            self.steps += turn(_TURNS[role], _text(message.get("content")))
+            self.steps += turn(_TURNS[role], _text(message.get("content")), self.at)
+            self._add_calls(message, "user")
         elif role == "assistant":
             self._add_assistant(message)
         elif role in ("tool", "function"):
@@ -74,8 +78,12 @@ class _Conversation:
             # Reading this as an empty answer would score a misnamed field as 0.
             raise _BadMessage('has neither "content" nor "tool_calls"')
         thought = message.get("reasoning_content") or message.get("reasoning")
-        self.steps += turn(Kind.REASONING, as_text(thought))
-        self.steps += turn(Kind.ASSISTANT, _text(message.get("content") or message.get("refusal")))
+        self.steps += turn(Kind.REASONING, as_text(thought), self.at)
+        text = _text(message.get("content") or message.get("refusal"))
+        self.steps += turn(Kind.ASSISTANT, text, self.at)
+        self._add_calls(message, "")
+
+    def _add_calls(self, message: dict[str, Any], actor: str) -> None:
         calls = message.get("tool_calls") or message.get("function_call") or []
         if calls:
             self.open_calls.clear()  # a call still open by now was never answered
@@ -86,7 +94,9 @@ class _Conversation:
                 raise _BadMessage("has a tool call with no name")
             self.open_calls[as_text(call.get("id"))].append(len(self.steps))
             arguments = read_arguments(function.get("arguments", function.get("args")))
-            self.steps.append(Step(Kind.TOOL_CALL, name=name, arguments=arguments))
+            self.steps.append(
+                Step(Kind.TOOL_CALL, name=name, arguments=arguments, actor=actor, message=self.at)
+            )
 
     def _add_result(self, message: dict[str, Any]) -> None:
         call_id = as_text(message.get("tool_call_id"))
@@ -99,8 +109,13 @@ class _Conversation:
         index = waiting.popleft()
         content = message.get("content")
         result = _text(content) if _is_text_parts(content) else as_text(content)
-        is_error = message.get("is_error") is True or message.get("status") == "error"
-        self.steps[index] = replace(self.steps[index], result=result, is_error=is_error)
+        is_error = (
+            True in (message.get("is_error"), message.get("error"))
+            or message.get("status") == "error"
+        )
+        self.steps[index] = replace(
+            self.steps[index], result=result, is_error=is_error, result_message=self.at
+        )
 
 
 def _lower_keys(value: Any) -> dict[str, Any]:
