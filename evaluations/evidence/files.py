@@ -20,6 +20,8 @@ from evaluations.ledger import canonical
 MAX_FILE_BYTES = 512 * 2**20
 MAX_NESTING = 100
 MAX_ID_LENGTH = 200
+# Benchmarks spell out a task's whole set-up in its id.
+MAX_TASK_ID_LENGTH = 1000
 _HEADER_SEARCH_ROWS = 20
 _NOT_SPACE = re.compile(r"\S")
 _OPENS_AS_JSON = re.compile(r'\s*(\{\s*["\'}]|\[\s*[\[{\]])')
@@ -72,15 +74,15 @@ class Record:
     def text(self, name: str) -> str:
         return as_text(self.fields.get(name))
 
-    def identifier(self, name: str) -> str:
+    def identifier(self, name: str, most: int = MAX_ID_LENGTH) -> str:
         value = self.fields.get(name)
         if isinstance(value, bool | dict | list):
             raise BadFile(self.place, f'"{name}" must be text or a number.')
         text = unicodedata.normalize("NFC", as_text(value).strip())
         if not text:
             raise BadFile(self.place, f'"{name}" is missing or empty.')
-        if len(text) > MAX_ID_LENGTH or not text.isprintable():
-            cause = f'"{name}" must be one line of at most {MAX_ID_LENGTH} printable characters.'
+        if len(text) > most or not text.isprintable():
+            cause = f'"{name}" must be one line of at most {most} printable characters.'
             raise BadFile(self.place, cause)
         return text
 

@@ -5,7 +5,7 @@ from types import NoneType
 from typing import Any
 
 from evaluations.errors import BadFile, listed
-from evaluations.evidence.files import Record
+from evaluations.evidence.files import MAX_TASK_ID_LENGTH, Record
 from evaluations.evidence.readers.values import items, outcome
 from evaluations.evidence.trajectory import Kind, Recording
 
@@ -54,7 +54,7 @@ def read(record: Record) -> Iterator[Recording]:
     except ValueError as error:
         raise BadFile(record.place, f"{error}.") from error
     annex = fields.get("annex", {}) | record.others("case", *_RECORDING)
-    document = fields | {"case": record.identifier("case"), "annex": annex}
+    document = fields | {"case": record.identifier("case", MAX_TASK_ID_LENGTH), "annex": annex}
     yield Recording.from_document(document, record.place)
 
 

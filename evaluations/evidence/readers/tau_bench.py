@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from evaluations.evidence.files import Record, as_text
+from evaluations.evidence.files import MAX_TASK_ID_LENGTH, Record, as_text
 from evaluations.evidence.readers.openai_chat import read_messages
 from evaluations.evidence.readers.tools import tools_in
 from evaluations.evidence.readers.values import at, first, items, mapping, objects, outcome, string
@@ -34,7 +34,7 @@ def _run(record: Record) -> Recording:
     task = at(record.fields, "info", "task")
     actions = at(task, "actions")
     return Recording(
-        record.identifier("task_id"),
+        record.identifier("task_id", MAX_TASK_ID_LENGTH),
         Trajectory(tuple(marked)),
         record.place,
         annex=record.others("task_id", "traj"),
@@ -51,7 +51,7 @@ def _simulation(record: Record, task: dict[str, Any] | None, info: Any) -> Recor
     criteria = mapping(at(task, "evaluation_criteria"))
     definitions = at(info, "environment_info", "tool_defs")
     return Recording(
-        record.identifier("task_id"),
+        record.identifier("task_id", MAX_TASK_ID_LENGTH),
         Trajectory((*policy, *steps) if not steps or steps[0].kind != Kind.SYSTEM else steps),
         record.place,
         annex=record.others("task_id", "messages"),
