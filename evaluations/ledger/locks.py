@@ -29,6 +29,22 @@ def locked(lock: Lock) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Read the database as it stood at one moment, without holding up any writer."""
+    if connection.in_atomic_block:
+        yield
+        return
+    # By hand, because `atomic` would take SQLite's write lock.
+    mode = "DEFERRED" if connection.vendor == "sqlite" else "ISOLATION LEVEL REPEATABLE READ"
+    with connection.cursor() as cursor:
+        cursor.execute(f"BEGIN {mode}")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
 def shared_now() -> datetime:
     """The time on the one clock that every host can read: the database server's."""
     if connection.vendor != "postgresql":

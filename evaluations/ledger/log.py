@@ -1,10 +1,10 @@
-"""The log gives every record a gapless index and a time that only grows."""
+"""The log gives every record a gapless index, a time that only grows and a place in the tree."""
 
 from datetime import datetime, timedelta
 from typing import Any
 
 from evaluations.errors import Refused
-from evaluations.ledger import canonical
+from evaluations.ledger import canonical, tree
 from evaluations.ledger.locks import Lock, locked, shared_now
 from evaluations.ledger.models import Leaf
 
@@ -18,20 +18,23 @@ def append(kind: str, content: dict[str, Any]) -> Leaf:
         if head := _head():
             index = head[0] + 1
             recorded_at = max(recorded_at, head[1] + timedelta(microseconds=1))
-        body = {
-            "kind": kind,
-            "format": FORMAT,
-            "index": index,
-            "recorded_at": canonical.timestamp(recorded_at),
+        leaf = Leaf(index=index, kind=kind, format=FORMAT, recorded_at=recorded_at)
+        leaf.body = body = leaf_body(leaf, content)
+        leaf.crown = tree.crown_for(index, body)
+        leaf.save(force_insert=True)
+        return leaf
+
+
+def leaf_body(leaf: Leaf, content: dict[str, Any]) -> bytes:
+    return canonical.encode(
+        {
+            "kind": leaf.kind,
+            "format": leaf.format,
+            "index": leaf.index,
+            "recorded_at": canonical.timestamp(leaf.recorded_at),
             "content": content,
         }
-        return Leaf.objects.create(
-            index=index,
-            kind=kind,
-            format=FORMAT,
-            recorded_at=recorded_at,
-            body=canonical.encode(body),
-        )
+    )
 
 
 def settle(moment: datetime) -> None:

@@ -26,6 +26,7 @@ class Leaf(AppendOnly):
     format = models.PositiveSmallIntegerField()
     recorded_at = models.DateTimeField()
     body = models.BinaryField()
+    crown = models.BinaryField(help_text="Its hash, then that of each subtree that it completes.")
 
     class Meta:
         verbose_name_plural = "leaves"
