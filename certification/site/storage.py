@@ -2,11 +2,17 @@
 
 import os
 import secrets
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock
 from platformdirs import user_data_path
+
+# Every secret's file ends in this, which is how a backup finds them all.
+SECRET_SUFFIX = ".key"
 
 
 def data_dir() -> Path:
@@ -25,8 +31,19 @@ def private_file(path: Path) -> Path:
 
 def secret(name: str, generate: Callable[[], str] = lambda: secrets.token_urlsafe(48)) -> str:
     """A secret that is made once, however many processes start together."""
-    path = private_file(data_dir() / name)
+    path = private_file(data_dir() / (name.removesuffix(SECRET_SUFFIX) + SECRET_SUFFIX))
     with FileLock(path.with_suffix(".lock"), mode=0o600):
         if not path.stat().st_size:
             path.write_text(generate())
         return path.read_text().strip()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a private file whole or not at all, even if the power fails."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete_on_close=False) as draft:
+        yield draft
+        draft.flush()
+        os.fsync(draft.fileno())
+        draft.close()
+        Path(draft.name).replace(path)

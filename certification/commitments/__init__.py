@@ -1,0 +1,1 @@
+"""Buyers' private, signed receipts for the verdict that a deal relied on."""
