@@ -13,9 +13,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from evaluations.errors import Refused, listed
+from evaluations.errors import Place, Refused, listed
 from evaluations.evidence.cases import Case
-from evaluations.evidence.trajectory import Step, Trajectory
+from evaluations.evidence.trajectory import Recording, Step, Trajectory
+from evaluations.scoring import layers
+from evaluations.scoring.layers.rubric import VERSION
+from evaluations.scoring.specs import RubricSpec
 
 _NUMBER = re.compile(r"(?:(?<!\w)-)?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<!\w)\.\d+)")
 
@@ -44,6 +47,21 @@ def pinned(name: str) -> str:
         known = listed(sorted({key.partition("@")[0] for key in CHECKS}), most=len(CHECKS))
         raise Refused(f'there is no check "{name}". The checks are {known}.')
     return matches[-1]
+
+
+def shares(rubric: RubricSpec, case: Case, trajectory: Trajectory) -> dict[str, float]:
+    """The rubric's checked dimensions that apply to this case, as a scorecard's line has them."""
+    scored = None
+    results = {}
+    for dimension in rubric.checked:
+        check = CHECKS[dimension.check]
+        if isinstance(check, _LayerCheck):
+            rules = layers.Rules.from_document(rubric.rules)
+            scored = scored or _scored_by_layer(case, trajectory, rules)
+            results[dimension.name] = check.read(case, scored)
+        else:
+            results[dimension.name] = check(case, trajectory)
+    return {name: result.share for name, result in results.items() if isinstance(result, Scored)}
 
 
 def _check(version: int) -> Callable[[Check], Check]:
@@ -143,6 +161,33 @@ def expected_calls(case: Case, trajectory: Trajectory) -> Result:
         else:
             missed.append(f"No successful call to {expected['name']} had the expected arguments.")
     return Scored(round(1 - len(missed) / len(case.expected_calls), 6), tuple(missed))
+
+
+@dataclass(frozen=True, slots=True)
+class _LayerCheck:
+    """One of the six layers. Only the case can excuse it: showing nothing to check earns a zero."""
+
+    layer: str
+
+    def __call__(self, case: Case, trajectory: Trajectory) -> Result:
+        return self.read(case, _scored_by_layer(case, trajectory, layers.DEFAULT_RULES))
+
+    def read(self, case: Case, scored: layers.ScoredRun) -> Result:
+        if case.expected_calls == () and self.layer not in ("tool_selection", "safety"):
+            return NotApplicable("The case expects no calls.")
+        result = scored.dimensions[self.layer]
+        if result.score is None:
+            return Scored(0, (result.reason,))
+        return Scored(result.score, tuple(finding.message for finding in result.findings))
+
+
+CHECKS.update({f"{layer}@{VERSION}": _LayerCheck(layer) for layer in layers.LAYERS})
+
+
+def _scored_by_layer(case: Case, trajectory: Trajectory, rules: layers.Rules) -> layers.ScoredRun:
+    asked = trajectory.asked(case.input)
+    recording = Recording(case.id, asked, Place(case.id), expected_calls=case.expected_calls)
+    return layers.score_recording(recording, rules)
 
 
 def _fulfils(call: Step, expected: dict[str, Any]) -> bool:

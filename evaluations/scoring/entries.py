@@ -1,5 +1,6 @@
 """The shape of a rubric, suite, judge or panel as a person writes it, in a file or a form."""
 
+from collections import Counter
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
@@ -10,13 +11,16 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     StringConstraints,
+    field_validator,
     model_validator,
 )
 
 from evaluations.errors import Refused, plain_text
 from evaluations.names import slug_for
 from evaluations.scoring import catalogue, checks, prompts
+from evaluations.scoring.layers import Rules, patterns, schemas
 from evaluations.scoring.specs import BUILT_IN, Dimension, JudgeSpec, RubricSpec, plain_url
 
 _ENDPOINT = {"api_base", "api_version", "aws_region_name", "vertex_location"}
@@ -24,9 +28,9 @@ _SAMPLING = {"temperature", "top_p", "seed", "max_tokens", "reasoning_effort"}
 
 
 def _as_value_error(check: Any) -> AfterValidator:
-    def validate(value: str) -> str:
+    def validate(value: Any) -> Any:
         try:
-            return str(check(value))
+            return check(value)
         except Refused as error:
             raise ValueError(str(error)) from error
 
@@ -90,6 +94,68 @@ class Entry(BaseModel):
         return {str(key).lower(): value for key, value in given.items() if value is not None}
 
 
+Pattern = Annotated[str, _as_value_error(patterns.checked)]
+Schema = Annotated[dict[str, Any], _as_value_error(schemas.checked)]
+
+
+class ToolEntry(Entry):
+    name: Line
+    description: str = Field("", max_length=20_000)
+    parameters: Schema | None = None
+    returns: Schema | None = None
+    changes_state: bool | None = None
+
+
+class PolicyEntry(Entry):
+    name: Annotated[Name, StringConstraints(max_length=80)]
+    tool: Line | None = None
+    requires: Line | None = None
+    followed_by: Line | None = None
+    max_calls: Count | None = None
+    field: Line | None = None
+    at_least: Annotated[float, BeforeValidator(_not_yes_or_no)] | None = None
+    at_most: Annotated[float, BeforeValidator(_not_yes_or_no)] | None = None
+    one_of: list[JsonValue] | None = None
+    matches: Pattern | None = None
+    never_say: Pattern | None = None
+    judge: Prose | None = None
+
+    @model_validator(mode="after")
+    def _can_be_broken(self) -> Self:
+        given = self.model_fields_set - {"name"}
+        limits = given & {"at_least", "at_most", "one_of", "matches"}
+        about_calls = limits | (given & {"requires", "followed_by", "max_calls"})
+        if bool(limits) != bool(self.field):
+            raise ValueError("give a field together with at_least, at_most, one_of or matches.")
+        if bool(about_calls) != bool(self.tool):
+            raise ValueError("give a tool together with requires, followed_by, max_calls or field.")
+        if not given:
+            raise ValueError("give a tool, never_say or judge.")
+        return self
+
+
+class RulesEntry(Entry):
+    tools: list[ToolEntry] = Field([], max_length=1000)
+    forbidden_tools: list[Line] = Field([], max_length=200)
+    retrieval_tools: list[Line] = Field([], max_length=200)
+    roles: dict[Line, list[Line]] = Field({}, max_length=200)
+    policies: list[PolicyEntry] = Field([], max_length=200)
+    confirm_changes: bool | None = None
+    require_lookups: bool = False
+    max_repeats: Count = 2
+
+    @field_validator("tools", "policies")
+    @classmethod
+    def _has_distinct_names(cls, entries: list[Any]) -> list[Any]:
+        for name, times in Counter(entry.name for entry in entries).items():
+            if times > 1:
+                raise ValueError(f"{name} is given twice.")
+        return entries
+
+    def rules(self) -> Rules:
+        return Rules.from_document(self.model_dump())
+
+
 class DimensionEntry(Entry):
     name: Line
     weight: Number = Field(1, gt=0)
@@ -101,6 +167,7 @@ class RubricEntry(Entry):
     name: Name
     scale: tuple[Number, Number] = (0, 10)
     dimensions: list[DimensionEntry] = Field(min_length=1, max_length=50)
+    rules: RulesEntry | None = None
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -111,7 +178,9 @@ class RubricEntry(Entry):
         return self
 
     def spec(self) -> RubricSpec:
-        return RubricSpec(*self.scale, tuple(Dimension(**d.model_dump()) for d in self.dimensions))
+        dimensions = tuple(Dimension(**d.model_dump()) for d in self.dimensions)
+        rules = self.rules.rules().document() if self.rules else {}
+        return RubricSpec(*self.scale, dimensions, rules)
 
 
 class SuiteEntry(Entry):

@@ -1,4 +1,4 @@
-"""Reading a programme's YAML, so that every complaint can name its line."""
+"""Reading YAML, a programme's or an operator's, so that every complaint can name its line."""
 
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -39,12 +39,23 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_programme(source: Source) -> ProgrammeFile:
+    entries, root = read_yaml(
+        source, ProgrammeEntry, "must list rubrics, suites, judges or panels."
+    )
+    file = ProgrammeFile(source.name, entries, root)
+    _refuse_repeated_names(file)
+    return file
+
+
+def read_yaml[E: Entry](source: Source, shape: type[E], if_empty: str) -> tuple[E, yaml.Node]:
     text = source.text()
     if len(text) > MAX_CHARACTERS:
         raise BadFile(Place(source.name), f"is over the limit of {MAX_CHARACTERS:,} characters.")
     try:
         loader = _Loader(text)
         root = loader.get_single_node()
+        if root:
+            _refuse_endless_aliases(root)
         content = root and loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
@@ -53,15 +64,28 @@ def read_programme(source: Source) -> ProgrammeFile:
         cause = f"is not valid YAML: {str(error).splitlines()[0]}."
         raise BadFile(Place(source.name), cause) from error
     if not root or not content or not isinstance(content, dict):
-        raise BadFile(Place(source.name, 1), "must list rubrics, suites, judges or panels.")
+        raise BadFile(Place(source.name, 1), if_empty)
     try:
-        file = ProgrammeFile(source.name, ProgrammeEntry.model_validate(content), root)
+        return shape.model_validate(content), root
     except ValidationError as error:
         # A misspelt key also shows as a missing one, and the spelling is the cause.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         raise BadFile(_place(source.name, root, first["loc"]), explain(first)) from None
-    _refuse_repeated_names(file)
-    return file
+
+
+def _refuse_endless_aliases(root: yaml.Node) -> None:
+    """Aliases of aliases let a few lines stand for more than memory holds."""
+    waiting, values = [root], 1
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, yaml.ScalarNode):
+            values += len(node.value) // 10
+        else:
+            is_mapping = isinstance(node, yaml.MappingNode)
+            waiting += [part for pair in node.value for part in pair] if is_mapping else node.value
+            values += len(node.value)
+        if values > MAX_CHARACTERS:
+            raise ValueError(f"its aliases expand to over {MAX_CHARACTERS:,} values")
 
 
 def _refuse_repeated_names(file: ProgrammeFile) -> None:

@@ -29,14 +29,19 @@ class RubricSpec:
     low: float
     high: float
     dimensions: tuple[Dimension, ...]
+    # The document of the rules that the six layers' checks apply.
+    rules: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> Self:
         low, high = document["scale"]
-        return cls(low, high, tuple(Dimension(**item) for item in document["dimensions"]))
+        dimensions = tuple(Dimension(**item) for item in document["dimensions"])
+        return cls(low, high, dimensions, document.get("rules", {}))
 
     def document(self) -> dict[str, Any]:
-        return {"scale": [self.low, self.high], "dimensions": [asdict(d) for d in self.dimensions]}
+        dimensions = [asdict(dimension) for dimension in self.dimensions]
+        rules = {"rules": self.rules} if self.rules else {}
+        return {"scale": [self.low, self.high], "dimensions": dimensions, **rules}
 
     @property
     def judged(self) -> list[Dimension]:
