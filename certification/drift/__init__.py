@@ -1,0 +1,1 @@
+"""Drift, campaigns and judge stability, for buyers and staff."""

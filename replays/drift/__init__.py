@@ -1,0 +1,1 @@
+"""Did the agent change, or did the judges?"""
