@@ -1,7 +1,7 @@
 """What staff may decide. Each decision is a leaf in the log, with who and why."""
 
 import uuid
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, time
 from typing import Any
 
 from dateutil.relativedelta import relativedelta
@@ -9,24 +9,22 @@ from django.contrib.auth.models import User
 from django.dispatch import Signal
 from django.utils import timezone
 
+from certification.certificates import rules
 from certification.certificates.models import (
     Certificate,
     Decision,
     PolicyVersion,
     Resolution,
     Review,
-    ReviewQuerySet,
     Tier,
 )
 from certification.certificates.reviews import open_review
+from certification.certificates.rules import JUDGES_TO_CERTIFY as JUDGES_TO_CERTIFY
 from evaluations.errors import Refused, plain_text
 from evaluations.events.models import Event
 from evaluations.ledger import canonical, log
 from evaluations.ledger.locks import Lock, locked, shared_now
 from evaluations.programme.models import Programme
-from evaluations.scoring.arithmetic import shown
-
-JUDGES_TO_CERTIFY = 3
 
 # Sent inside the transaction, with `decision`.
 decision_recorded = Signal()
@@ -39,16 +37,20 @@ def grant(
     """Certify the canonical event, at the highest tier that it holds unless given a lower one."""
     programme = Programme.current()
     previous = Certificate.objects.in_series_of(event).live().first()
-    _check_certifiable(event, previous, programme)
-    tier = _check_tier(event, tier)
-    if previous and previous.event_id == event.pk and previous.tier == tier.name:
-        if _open_reviews(event).filter(cause__in=Review.ADVERSE).exists():
+    rules.check_certifiable(event, programme)
+    tier = rules.tier_held(event, tier)
+    staleness = rules.staleness(event)
+    rules.check_grant(tier, previous, staleness)
+    waiting = list(rules.reviews_answered_by(event))
+    if previous and rules.is_repeat(event, tier, previous):
+        if any(review.is_adverse for review in waiting):
             raise Refused(f"This event already holds its {tier} certificate, now under review.")
         return previous
 
-    kind = Decision.Kind.GRANT
-    if previous:
-        kind = Decision.Kind.RENEW if previous.tier == tier.name else Decision.Kind.CHANGE_TIER
+    expires_at = shared_now() + relativedelta(months=programme.certificate_months)
+    if previous and (staleness or previous.event_id == event.pk):
+        # Only a new judging of what is current earns a new term.
+        expires_at = previous.expires_at
     certificate = Certificate(
         id=uuid.uuid4(),
         agent=event.agent,
@@ -58,9 +60,9 @@ def grant(
         threshold=tier.threshold,
         floors=tier.floors,
         policy=PolicyVersion.objects.latest(),
-        expires_at=shared_now() + relativedelta(months=programme.certificate_months),
+        expires_at=expires_at,
     )
-    waiting = list(_open_reviews(event))
+    kind = rules.kind_of_grant(tier, previous)
     decision = _record(kind, event, reason, by, waiting, grants=certificate, ends=previous)
     if event.evidence.is_outdated:
         # The new version is still uncertified, and its clock keeps running.
@@ -88,26 +90,31 @@ def revoke(certificate: Certificate, *, reason: str, by: User | None = None) -> 
 @locked(Lock.LOG)
 def reject(event: Event, *, reason: str, by: User | None = None) -> Decision:
     """Close the open reviews and grant nothing. A live certificate runs on to its expiry."""
-    _check_canonical(event)
-    waiting = list(_open_reviews(event))
-    if not waiting:
-        raise Refused("No review is open for this agent and suite.")
-    live = Certificate.objects.in_series_of(event).live().first()
-    if live and (live.new_version_pending or not live.terms.is_met_by(event)):
-        raise Refused(
-            f"Rejecting would leave the {live.tier} certificate active, though the agent's "
-            "present score or version does not support it. Change its tier, or revoke it."
-        )
+    rules.check_canonical(event)
+    waiting = list(rules.reviews_answered_by(event))
+    rules.check_reject(event, waiting, Certificate.objects.in_series_of(event).live().first())
     return _record(Decision.Kind.REJECT, event, reason, by, waiting)
 
 
 @locked(Lock.LOG)
 def request_evidence(event: Event, *, due: date, reason: str, by: User | None = None) -> Decision:
     """Ask the operator for new evidence. Reviews stay open, and their clocks keep running."""
-    _check_canonical(event)
+    rules.check_public(event)
+    rules.check_canonical(event)
     if due <= timezone.now().date():
         raise Refused("The date for new evidence must be in the future.")
-    return _record(Decision.Kind.REQUEST_EVIDENCE, event, reason, by, [], evidence_due=due)
+    decision = _record(Decision.Kind.REQUEST_EVIDENCE, event, reason, by, [], evidence_due=due)
+    if not rules.reviews_answered_by(event).exists():
+        # Without a review in the queue, the date would pass and nobody would notice.
+        open_review(
+            Review.Cause.EVIDENCE,
+            event,
+            Certificate.objects.in_series_of(event).live().first(),
+            at=decision.recorded_at,
+            due_at=datetime.combine(due, time(23, 59), UTC),
+            occasion=f":{decision.pk}",
+        )
+    return decision
 
 
 def leaf_content(decision: Decision) -> dict[str, Any]:
@@ -160,63 +167,3 @@ def _record(
     )
     decision_recorded.send(Decision, decision=decision)
     return decision
-
-
-def _open_reviews(event: Event) -> ReviewQuerySet:
-    """Those that a decision on this event answers: not those of a live, older suite version."""
-    elsewhere = Certificate.objects.filter(agent=event.agent, suite=event.suite).live()
-    elsewhere = elsewhere.exclude(event__evidence__suite_version=event.evidence.suite_version_id)
-    reviews = Review.objects.filter(agent=event.agent, suite=event.suite).open()
-    return reviews.exclude(certificate__in=list(elsewhere.values_list("pk", flat=True)))
-
-
-def _check_canonical(event: Event) -> None:
-    current = event.agent.events.filter(suite=event.suite).counting().first()
-    if current != event:
-        moved = f" That is now event {current.pk}." if current else ""
-        raise Refused(f"Decisions rest on the canonical event only.{moved}")
-
-
-def _check_certifiable(event: Event, previous: Certificate | None, programme: Programme) -> None:
-    evidence, now = event.evidence, timezone.now()
-    if not event.suite.certifying:
-        raise Refused(f"{event.suite} is a practice suite, which grants no certificates.")
-    if event.status != "conclusive":
-        raise Refused(
-            f"This event is inconclusive: {event.scored_cases} of {event.cases} cases were scored."
-        )
-    if not event.counts:
-        raise Refused(f"This is a {event.standing} event, and only official ones can be certified.")
-    _check_canonical(event)
-    seats = len(event.panel.spec.judges)
-    if evidence.suite_version.rubric.spec.judged and seats < JUDGES_TO_CERTIFY:
-        raise Refused(
-            f"A certificate needs a panel of at least {JUDGES_TO_CERTIFY} judges, and "
-            f"{event.panel.name} has {seats}. Replay the event under a larger one."
-        )
-    if event.recorded_at <= now - timedelta(days=programme.max_judging_age_days):
-        raise Refused(f"This judging is over {programme.max_judging_age_days} days old. Replay it.")
-    if evidence.submitted_at <= now - relativedelta(months=programme.max_evidence_age_months):
-        months = programme.max_evidence_age_months
-        raise Refused(f"This evidence is over {months} months old. Ask for new evidence.")
-    # A live certificate can still be corrected on its own evidence.
-    if previous and previous.event.evidence_id == evidence.pk and previous.event_id != event.pk:
-        return
-    if evidence.is_outdated:
-        raise Refused(f"{event.agent} has changed since this evidence. Ask for new evidence.")
-    if evidence.suite_version != event.suite.adoption().version:
-        raise Refused(f"{event.suite} has changed since this evidence. Ask for new evidence.")
-
-
-def _check_tier(event: Event, wanted: Tier | None) -> Tier:
-    tier = wanted or Tier.earned_by(event)
-    if tier and tier.is_met_by(event):
-        return tier
-    missed = wanted or Tier.objects.last()
-    if missed is None:
-        raise Refused("The programme has no tiers.")
-    floors = " and its floors" if missed.floors else ""
-    raise Refused(
-        f"This event does not reach {missed} ({missed.threshold}{floors}). With its unscored "
-        f"cases counted as 0, it scores {shown(event.assured_composite or 0)}."
-    )

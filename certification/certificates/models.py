@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator
 from django.db import models
 from django.db.models import Case, Exists, F, OuterRef, Q, Value, When
+from django.db.models.functions import Lower
 from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
@@ -40,9 +41,20 @@ class Tier(models.Model):
 
     class Meta:
         ordering = ["-threshold"]
+        constraints = [
+            # The API names tiers in lower case.
+            models.UniqueConstraint(
+                Lower("name"),
+                name="tier_names_differ",
+                violation_error_message="Another tier has this name.",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        self.floors = self.floors or {}
 
     @classmethod
     def earned_by(cls, event: Event, tiers: Iterable[Self] | None = None) -> Self | None:
@@ -137,7 +149,7 @@ class Certificate(AppendOnly):
     threshold = models.PositiveSmallIntegerField()
     floors = models.JSONField()
     policy = models.ForeignKey(PolicyVersion, models.PROTECT, related_name="+")
-    issued_at = models.DateTimeField()
+    issued_at = models.DateTimeField(db_index=True)
     expires_at = models.DateTimeField()
 
     objects = CertificateQuerySet.as_manager()
@@ -227,6 +239,7 @@ class Review(AppendOnly):
         NEW_VERSION = "new_version", "The agent has a new version"
         EXPIRY = "expiry", "The certificate is about to expire"
         RENEWAL = "renewal", "The operator asked for renewal"
+        EVIDENCE = "evidence", "Staff asked for new evidence"
 
     ADVERSE = (Cause.LOWER_TIER, Cause.NEW_VERSION)
     RENEWALS = (Cause.EXPIRY, Cause.RENEWAL)
@@ -245,6 +258,11 @@ class Review(AppendOnly):
 
     def __str__(self) -> str:
         return self.get_cause_display()
+
+    @property
+    def is_adverse(self) -> bool:
+        """Left undecided on its due date, it lapses the certificate."""
+        return self.cause in self.ADVERSE
 
 
 class Resolution(AppendOnly):

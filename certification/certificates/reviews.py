@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.dispatch import Signal
+
 from certification.certificates import rules
 from certification.certificates.models import Certificate, Review, State, Tier
 from evaluations.agents.models import AgentVersion
@@ -14,24 +16,27 @@ from evaluations.programme.models import Programme
 from evaluations.work import jobs
 from replays.judges.requests import request_replay
 
+# Sent inside the transaction, with `review`.
+review_opened = Signal()
+
 
 def review_event(event: Event, **signal: Any) -> None:
     if not (event.counts and event.suite.certifying):
         return
-    is_canonical = event.agent.events.filter(suite=event.suite).counting().first() == event
+    is_canonical = rules.canonical_event(event.agent, event.suite) == event
     certificate = Certificate.objects.in_series_of(event).live().first()
-    earned = Tier.earned_by(event)
-    cause = None
-    if certificate is None:
-        waiting = event.agent.reviews.open().filter(suite=event.suite, cause=Review.Cause.ELIGIBLE)
-        if is_canonical and earned and not waiting.exists():
-            cause = Review.Cause.ELIGIBLE
-    elif not certificate.terms.is_met_by(event):
+    if certificate and not certificate.terms.is_met_by(event):
         if is_canonical or event.evidence_id == certificate.event.evidence_id:
-            cause = Review.Cause.LOWER_TIER
-    elif is_canonical and earned and earned.threshold > certificate.threshold:
-        cause = Review.Cause.HIGHER_TIER
-    if cause:
+            open_review(Review.Cause.LOWER_TIER, event, certificate, at=event.recorded_at)
+        return
+    earned = Tier.earned_by(event) if is_canonical else None
+    if not earned or (certificate and earned.threshold <= certificate.threshold):
+        return
+    if certificate and earned.name == certificate.tier:
+        return  # staff raised this tier's threshold, and the score still meets it
+    cause = Review.Cause.HIGHER_TIER if certificate else Review.Cause.ELIGIBLE
+    asked = event.agent.reviews.filter(suite=event.suite, cause=cause, certificate=certificate)
+    if not asked.open().exists():
         open_review(cause, event, certificate, at=event.recorded_at)
 
 
@@ -47,9 +52,7 @@ def request_renewal(certificate: Certificate) -> Review:
     certificate = Certificate.objects.with_state().get(pk=certificate.pk)
     if certificate.state in (State.REVOKED, State.SUPERSEDED):
         raise Refused(f"This certificate was {certificate.state}, so it cannot be renewed.")
-    if certificate.agent.certificates.filter(
-        suite=certificate.suite, issued_at__gt=certificate.issued_at
-    ).exists():
+    if rules.has_successor(certificate):
         raise Refused("A later certificate was issued on this suite. Ask to renew that one.")
     asked = certificate.reviews.filter(cause__in=Review.RENEWALS)
     if waiting := asked.open().first():
@@ -60,7 +63,8 @@ def request_renewal(certificate: Certificate) -> Review:
     programme = Programme.current()
     event = rules.canonical_event(certificate.agent, certificate.suite) or certificate.event
     rules.check_evidence_age(event, programme)
-    rules.check_evidence_is_current(event)
+    if staleness := rules.staleness(event):
+        raise Refused(staleness)
     if event == certificate.event or rules.is_judging_old(event, programme):
         note = "Judged again for the certificate's renewal."
         request_replay(event, Reason.OPERATOR_REQUEST, note=note, payer=event.agent.operator)
@@ -84,9 +88,11 @@ def open_review(
     at: datetime,
     version: AgentVersion | None = None,
     due_at: datetime | None = None,
+    occasion: str = "",
 ) -> Review:
-    return Review.objects.get_or_create(
-        key=f"{cause}:{event.pk}:{certificate and certificate.pk}:{version and version.pk}",
+    about = f"{event.pk}:{certificate and certificate.pk}:{version and version.pk}"
+    review, is_new = Review.objects.get_or_create(
+        key=f"{cause}:{about}{occasion}",
         defaults={
             "cause": cause,
             "agent": event.agent,
@@ -97,4 +103,7 @@ def open_review(
             "opened_at": at,
             "due_at": due_at or at + timedelta(days=Programme.current().review_days),
         },
-    )[0]
+    )
+    if is_new:
+        review_opened.send(Review, review=review)
+    return review

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from certification.certificates import rules
 from certification.certificates.models import Certificate, Review
 from certification.certificates.reviews import open_review
 from evaluations.errors import Refused
@@ -25,7 +26,8 @@ def open_renewals() -> None:
     due = due.exclude(reviews__cause=Review.Cause.EXPIRY)
     for pk in list(due.values_list("pk", flat=True)):
         with locked(Lock.LOG):
-            if certificate := due.filter(pk=pk).first():
+            certificate = due.filter(pk=pk).first()
+            if certificate and not rules.has_successor(certificate):
                 _open_renewal(certificate)
     jobs.wake_workers()
 
@@ -35,7 +37,7 @@ def _open_renewal(certificate: Certificate) -> None:
     open_review(
         Review.Cause.EXPIRY, event, certificate, at=shared_now(), due_at=certificate.expires_at
     )
-    canonical = event.agent.events.filter(suite=event.suite).counting().first() or event
+    canonical = rules.canonical_event(event.agent, event.suite) or event
     try:
         request_replay(
             canonical,

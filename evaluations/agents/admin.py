@@ -1,30 +1,65 @@
-from django.contrib import admin
-from simple_history.admin import SimpleHistoryAdmin
+from typing import Any
 
+from django.contrib import admin
+from django.db.models import F, QuerySet
+from django.http import HttpRequest
+
+from evaluations.agents.approval import approve_operator
 from evaluations.agents.models import Agent, AgentVersion, Member, Operator
-from evaluations.ledger.admin import Permanent, ReadOnlyAdmin, blob_text
+from evaluations.errors import listed
+from evaluations.ledger.admin import EVERYWHERE, HistoryAdmin, Permanent, ReadOnlyAdmin, blob_text
 
 
 @admin.register(Operator)
-class OperatorAdmin(SimpleHistoryAdmin):
-    list_display = ["name", "approved_at", "monthly_budget"]
-    search_fields = ["name"]
-    ordering = ["name"]
+class OperatorAdmin(HistoryAdmin):
+    list_display = ["name", "people", "approved_at", "monthly_budget"]
+    list_filter = [("approved_at", admin.EmptyFieldListFilter)]
+    search_fields = ["name", "members__user__email"]
+    ordering = [F("approved_at").desc(nulls_first=True), "name"]
+    fields = ["name", "people", "approved_at", "monthly_budget", "monthly_token_cap"]
+    readonly_fields = ["people", "approved_at"]
+    actions = ["approve"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Operator]:
+        return super().get_queryset(request).prefetch_related("members__user")
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """One at a time, and only a sign-up that was never approved."""
+        return bool(obj and not obj.approved_at and super().has_delete_permission(request, obj))
+
+    def save_model(self, request: HttpRequest, obj: Operator, form: Any, change: bool) -> None:
+        # Saving every field could undo an approval given while this request ran.
+        obj.save(update_fields=form.changed_data if change else None)
+
+    def people(self, operator: Operator) -> str:
+        members = operator.members.all() if operator.pk else []
+        return listed((member.user.email or str(member.user) for member in members), most=3)
+
+    @admin.action(
+        description="Approve this operator",
+        description_plural="Approve the selected operators",
+        permissions=["change"],
+        location=EVERYWHERE,
+    )
+    def approve(self, request: HttpRequest, selected: QuerySet[Operator]) -> None:
+        approved = [operator.name for operator in selected if approve_operator(operator)]
+        self.message_user(request, f"Approved {listed(approved)}." if approved else "No change.")
 
 
 @admin.register(Member)
-class MemberAdmin(SimpleHistoryAdmin):
+class MemberAdmin(HistoryAdmin):
     list_display = ["user", "operator", "is_owner"]
     list_select_related = ["user", "operator"]
     autocomplete_fields = ["user", "operator"]
 
 
 @admin.register(Agent)
-class AgentAdmin(Permanent, SimpleHistoryAdmin):
+class AgentAdmin(Permanent, HistoryAdmin):
     list_display = ["name", "slug", "operator"]
     list_select_related = ["operator"]
     search_fields = ["name", "slug"]
     autocomplete_fields = ["operator"]
+    ordering = ["slug"]
     # The log names an agent by its slug.
     readonly_fields = ["slug"]
 

@@ -10,6 +10,7 @@ from evaluations.scoring.arithmetic import shown
 
 @admin.register(Run)
 class RunAdmin(ReadOnlyAdmin):
+    evidence_path = "evidence__"
     list_display = ["__str__", "evidence__agent", "panel", "reason", "job__state"]
     list_select_related = ["evidence__agent", "panel", "job"]
     list_filter = ["job__state"]
@@ -17,6 +18,7 @@ class RunAdmin(ReadOnlyAdmin):
 
 @admin.register(Event)
 class EventAdmin(ReadOnlyAdmin):
+    evidence_path = "evidence__"
     list_display = [
         "id",
         "agent",
@@ -28,8 +30,8 @@ class EventAdmin(ReadOnlyAdmin):
         "recorded_at",
     ]
     list_select_related = ["agent", "suite", "panel"]
-    list_filter = ["standing", "suite"]
-    search_fields = ["agent__slug"]
+    list_filter = ["standing"]
+    search_fields = ["agent__slug", "=suite__name"]
     ordering = ["-leaf_id"]
 
     @admin.display(ordering="composite")
@@ -43,7 +45,8 @@ class EventAdmin(ReadOnlyAdmin):
 
 @admin.register(Judgment)
 class JudgmentAdmin(ReadOnlyAdmin):
-    list_display = ["id", "run", "case", "judge", "status", "detail"]
+    evidence_path = "run__evidence__"
+    list_display = ["id", "run", "case", "judge", "status", "scores", "detail"]
     list_select_related = ["run", "case", "judge"]
     list_filter = ["status"]
     exclude = ["reply"]
@@ -62,6 +65,8 @@ class JudgmentAdmin(ReadOnlyAdmin):
 
 @admin.register(Scorecard)
 class ScorecardAdmin(ReadOnlyAdmin):
+    evidence_path = "event__evidence__"
+    ordering = ["-event__leaf_id"]
     fields = ["event", "found_by_checks", "cases"]
 
     def get_queryset(self, request: HttpRequest) -> Any:

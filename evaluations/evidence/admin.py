@@ -6,6 +6,7 @@ from evaluations.ledger.admin import ReadOnlyAdmin, blob_text
 
 @admin.register(Evidence)
 class EvidenceAdmin(ReadOnlyAdmin):
+    evidence_path = ""
     list_display = [
         "__str__",
         "agent",
@@ -21,9 +22,14 @@ class EvidenceAdmin(ReadOnlyAdmin):
 
 @admin.register(Transcript)
 class TranscriptAdmin(ReadOnlyAdmin):
+    evidence_path = "evidence__"
     list_display = ["id", "evidence", "case", "is_silent"]
     list_select_related = ["evidence", "case"]
-    fields = ["evidence", "case", "is_silent", "conversation", "annexed"]
+    fields = ["evidence", "case", "is_silent", "question", "conversation", "annexed"]
+
+    @admin.display(description="input and reference")
+    def question(self, transcript: Transcript) -> str:
+        return blob_text(transcript.case.content)
 
     def conversation(self, transcript: Transcript) -> str:
         return blob_text(transcript.content)

@@ -1,11 +1,32 @@
 import json
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 from django.contrib import admin
-from django.http import HttpRequest
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
 from django.utils.html import format_html
+from simple_history.admin import SimpleHistoryAdmin
 
+from evaluations.ledger.forms import StaffForm
 from evaluations.ledger.models import Blob, Leaf
+
+# The `location` of an action that is offered on a row's own page as well as on the list.
+EVERYWHERE = list(admin.ActionLocation)
+
+
+class BoundedPaginator(Paginator):
+    """Counting millions of judgments would take longer than all the rest of the page."""
+
+    most = 10_000
+
+    @cached_property
+    def count(self) -> int:
+        return cast(QuerySet, self.object_list).order_by().values("pk")[: self.most].count()
 
 
 class Permanent:
@@ -18,11 +39,75 @@ class Permanent:
         return False
 
 
-class ReadOnlyAdmin(Permanent, admin.ModelAdmin):
+class BaseAdmin(admin.ModelAdmin):
+    list_per_page = 50
+    paginator = BoundedPaginator
     show_full_result_count = False
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        title = str(self.opts.verbose_name_plural).capitalize()
+        return super().changelist_view(request, {"title": title, **(extra_context or {})})
+
+
+class ReadOnlyAdmin(Permanent, BaseAdmin):
+    # The path from a row to its evidence, for rows that may be of an operator's practice run.
+    evidence_path: str | None = None
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        rows = super().get_queryset(request)
+        if self.evidence_path is None or cast(User, request.user).is_superuser:
+            return rows
+        practice = {"suite_version__suite__certifying": False, "agent__operator__isnull": False}
+        return rows.exclude(**{self.evidence_path + key: value for key, value in practice.items()})
+
+
+class AddedByForm(ReadOnlyAdmin):
+    """For records that staff add on a page of their own, and that never change afterwards."""
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return admin.ModelAdmin.has_add_permission(self, request)
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> Any:
+        if not self.has_add_permission(request):
+            raise PermissionDenied
+        return self.add_page(request)
+
+    def add_page(self, request: HttpRequest) -> HttpResponse:
+        raise NotImplementedError
+
+
+class HistoryAdmin(BaseAdmin, SimpleHistoryAdmin):
+    """History to read. Reverting would restore read-only fields too, for anyone who may view."""
+
+    def revert_disabled(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True
+
+    def history_form_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if request.method == "POST":
+            raise PermissionDenied
+        return super().history_form_view(request, *args, **kwargs)
+
+
+def require(request: HttpRequest, permission: str) -> None:
+    if not request.user.has_perm(permission):
+        raise PermissionDenied
+
+
+def staff_page(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
+    return TemplateResponse(request, template, admin.site.each_context(request) | context)
+
+
+def form_page(
+    request: HttpRequest,
+    form: StaffForm,
+    title: str,
+    template: str = "staff/form.html",
+    **more: Any,
+) -> HttpResponse:
+    return staff_page(request, template, {"form": form, "title": title, **more})
 
 
 def as_json(value: Any) -> str:
@@ -39,6 +124,12 @@ def blob_text(blob: Blob | None) -> str:
 class LeafAdmin(ReadOnlyAdmin):
     list_display = ["index", "kind", "recorded_at"]
     fields = ["index", "kind", "format", "recorded_at", "content"]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        leaves = super().get_queryset(request).defer("body")
+        if cast(User, request.user).is_superuser:
+            return leaves
+        return leaves.exclude(event__suite__certifying=False, event__agent__operator__isnull=False)
 
     def content(self, leaf: Leaf) -> str:
         return as_json(leaf.document["content"])

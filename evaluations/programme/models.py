@@ -15,6 +15,10 @@ BUDGET: dict[str, Any] = {
 }
 
 
+def _between(least: int, most: int) -> list[Any]:
+    return [MinValueValidator(least), MaxValueValidator(most)]
+
+
 class Programme(models.Model):
     """The settings that staff change. There is exactly one row."""
 
@@ -33,10 +37,10 @@ class Programme(models.Model):
 
     min_coverage_percent = models.PositiveSmallIntegerField(
         default=90,
-        validators=[MinValueValidator(1), MaxValueValidator(100)],
+        validators=_between(1, 100),
         help_text="With fewer cases scored, an event is inconclusive.",
     )
-    attempt_window_days = models.PositiveSmallIntegerField(default=30)
+    attempt_window_days = models.PositiveSmallIntegerField(default=30, validators=_between(1, 3650))
     submissions_per_window = models.PositiveSmallIntegerField(
         default=3, help_text="Certifying submissions per agent and suite."
     )
@@ -44,18 +48,23 @@ class Programme(models.Model):
         default=1, help_text="Requested replays of the same evidence under the same panel."
     )
 
-    certificate_months = models.PositiveSmallIntegerField(
-        default=12, validators=[MinValueValidator(1), MaxValueValidator(120)]
-    )
+    certificate_months = models.PositiveSmallIntegerField(default=12, validators=_between(1, 120))
     renewal_notice_days = models.PositiveSmallIntegerField(
-        default=30, help_text="A review opens this long before a certificate expires."
+        default=30,
+        validators=_between(1, 365),
+        help_text="A review opens this long before a certificate expires.",
     )
     review_days = models.PositiveSmallIntegerField(
         default=60,
+        validators=_between(1, 3650),
         help_text="A certificate lapses when a lower score or a new version has waited this long.",
     )
-    max_judging_age_days = models.PositiveSmallIntegerField(default=90, help_text="For a grant.")
-    max_evidence_age_months = models.PositiveSmallIntegerField(default=24, help_text="For a grant.")
+    max_judging_age_days = models.PositiveSmallIntegerField(
+        default=90, validators=_between(1, 3650), help_text="For a grant."
+    )
+    max_evidence_age_months = models.PositiveSmallIntegerField(
+        default=24, validators=_between(1, 1200), help_text="For a grant."
+    )
 
     history = HistoricalRecords()
 

@@ -180,13 +180,15 @@ class ModelJudge:
         return Usage(prices.cost(*tokens) if answer.cost is None else answer.cost)
 
     def _pause(self, reply: Reply, fault: Fault) -> Paused:
+        return Paused(Cause.OUTAGE if fault in TRIES else Cause.SETUP, self.complaint(reply, fault))
+
+    def complaint(self, reply: Reply, fault: Fault) -> str:
         key = self._access.key_variable or "the provider's environment variable"
         advice = _ADVICE.get(fault, "").format(key=key)
-        message = (
+        return (
             f"Judge {self._name} ({self._judge.model} at {self._judge.host}) {fault}. "
             f"{reply.detail}: {printable(reply.text, 300)} {advice}"
-        )
-        return Paused(Cause.OUTAGE if fault in TRIES else Cause.SETUP, message.strip())
+        ).strip()
 
 
 def printable(value: Any, length: int) -> str:

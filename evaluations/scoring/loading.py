@@ -12,7 +12,7 @@ from evaluations.evidence.files import Source
 from evaluations.ledger.locks import Lock, locked
 from evaluations.scoring import definitions
 from evaluations.scoring.entries import JudgeEntry
-from evaluations.scoring.models import Definition, Judge, Rubric
+from evaluations.scoring.models import Adoption, Definition, Judge, Panel, Rubric, Suite
 from evaluations.scoring.programme_file import read_programme
 
 
@@ -64,6 +64,16 @@ def load_programme(path: Path) -> list[Loaded]:
 
 def load_judge(entry: JudgeEntry) -> tuple[Judge, bool]:
     return definitions.define_judge(entry.name, entry.spec(), **entry.settings())
+
+
+@locked(Lock.LOG)
+def give_first_panel(suite: Suite, panel: Panel) -> Adoption:
+    """Until a suite has results there is nothing to replay, so no preview is needed."""
+    if suite.events.exists() and suite.adoption().panel is not None:
+        raise Refused(f"{suite} has results. Adopt a panel with a preview of what it would move.")
+    if suite.adoption().version.rubric.spec.judged and not panel.spec.judges:
+        raise Refused(f"Panel {panel.name} has no judges, and the rubric needs some.")
+    return definitions.adopt_panel(suite, panel)
 
 
 def _loaded(definition: Definition, changed: bool) -> Loaded:

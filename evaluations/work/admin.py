@@ -1,29 +1,60 @@
 from django.contrib import admin
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from simple_history.admin import SimpleHistoryAdmin
+from django.utils.html import format_html_join
 
-from evaluations.ledger.admin import Permanent, ReadOnlyAdmin
+from evaluations.ledger.admin import EVERYWHERE, HistoryAdmin, Permanent, ReadOnlyAdmin
 from evaluations.work import jobs
+from evaluations.work.calls import Cause
+from evaluations.work.explanations import explain
 from evaluations.work.models import Chunk, Job, Lane
 
 
 @admin.register(Job)
 class JobAdmin(ReadOnlyAdmin):
-    list_display = ["__str__", "state", "progress", "payer", "cost", "pause_message", "created_at"]
-    list_select_related = ["payer"]
-    list_filter = ["state", "kind"]
-    actions = ["resume"]
+    list_display = ["__str__", "about", "state", "progress", "spent", "pause_message", "created_at"]
+    list_filter = ["state", "pause_cause"]
+    search_fields = ["run__evidence__agent__slug", "payer__name"]
+    fields = ["about", "state", "explanation", "progress", "spent", "payer", "created_at"]
+    actions = ["pause", "resume"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
+        return Job.objects.prefetch_related(
+            "run__evidence__agent", "run__evidence__suite_version__suite", "run__panel"
+        )
+
+    def about(self, job: Job) -> str | None:
+        if not hasattr(job, "run"):
+            return None
+        evidence, kind = job.run.evidence, "Replay of " if job.run.replay_of_id else ""
+        return f"{kind}{evidence.agent} on {evidence.suite_version}, by {job.run.panel}"
 
     def progress(self, job: Job) -> str:
         return f"{job.calls_done:,} of {job.calls:,} calls"
 
-    @admin.action(description="Resume the selected jobs", permissions=["resume"])
+    def spent(self, job: Job) -> str:
+        unpriced = f" and {job.unpriced_tokens:,} unpriced tokens" if job.unpriced_tokens else ""
+        return f"${job.cost:,.2f}{unpriced}"
+
+    def explanation(self, job: Job) -> str:
+        return format_html_join("", "<p>{}</p>", ([sentence] for sentence in explain(job)))
+
+    @admin.action(description="Pause", permissions=["steer"], location=EVERYWHERE)
+    @transaction.atomic
+    def pause(self, request: HttpRequest, selected: QuerySet[Job]) -> None:
+        chosen = Job.objects.filter(pk__in=list(selected.values_list("pk", flat=True)))
+        # One that paused itself would otherwise start again by itself.
+        jobs.resume(chosen.exclude(pause_cause=Cause.STAFF))
+        paused = jobs.pause(chosen, Cause.STAFF, "Staff paused this run.")
+        self.message_user(request, f"Paused {paused}. Calls already made are kept.")
+
+    @admin.action(description="Resume", permissions=["steer"], location=EVERYWHERE)
     def resume(self, request: HttpRequest, selected: QuerySet[Job]) -> None:
         self.message_user(request, f"Resumed {jobs.resume(selected)}.")
         jobs.wake_workers()
 
-    def has_resume_permission(self, request: HttpRequest) -> bool:
+    def has_steer_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("evaluations.change_job")
 
 
@@ -34,7 +65,8 @@ class ChunkAdmin(ReadOnlyAdmin):
 
 
 @admin.register(Lane)
-class LaneAdmin(Permanent, SimpleHistoryAdmin):
+class LaneAdmin(Permanent, HistoryAdmin):
     list_display = ["name", "concurrency", "per_minute"]
     readonly_fields = ["name", "parent"]
     ordering = ["name"]
+    search_fields = ["name"]

@@ -1,0 +1,1 @@
+"""The staff's groups, and the front page of their admin."""

@@ -1,0 +1,65 @@
+from django.urls import reverse
+
+from evaluations.agents.models import Operator
+from evaluations.events.models import Run
+from evaluations.programme.models import Mail
+from evaluations.work.models import Job
+from replays.judges.requests import request_replay
+from tests.support.server import error
+
+
+def act(client, row, action):
+    url = f"/admin/evaluations/{row._meta.model_name}/"
+    return client.post(url, {"action": action, "_selected_action": row.pk})
+
+
+def test_approval_is_mailed_once_and_cannot_be_taken_back(manager, reviewer, owned):
+    Operator.objects.update(approved_at=None)
+    operator, url = owned.operator, f"/admin/evaluations/operator/{owned.operator_id}/"
+    assert "1</span> Operators to approve" in manager.get("/admin/").text
+    act(reviewer, operator, "approve")
+    assert not Mail.objects.exists()
+    act(manager, operator, "approve")
+    act(manager, operator, "approve")
+    assert Mail.objects.get().subject == "Rejudge has approved Owner Ltd"
+
+    manager.post(url + "change/", {"name": "Renamed", "approved_at_0": "", "approved_at_1": ""})
+    first = operator.history.earliest().history_id
+    assert manager.post(f"{url}history/{first}/", {"name": "Reverted"}).status_code == 403
+    assert manager.post(url + "delete/", {"post": "yes"}).status_code == 403
+    assert Operator.objects.get(name="Renamed").approved_at
+
+
+def test_a_run_that_staff_pause_stays_paused_until_they_resume_it(world, manager, reviewer):
+    event = world.evaluate(9)
+    run = request_replay(event, "judge_update")
+    act(reviewer, run.job, "pause")
+    assert Job.objects.get(pk=run.pk).state == "running"
+    act(manager, run.job, "pause")
+    request_replay(event, "judge_update")
+    assert world.work(run).calls_done == 0
+    act(manager, run.job, "resume")
+    assert world.finish(run).replay_of == event
+
+
+def test_a_paused_run_says_why_and_what_would_move_it(world, reviewer):
+    world.server.respond = lambda request: error(401)
+    job = world.work(world.submit(9))
+    page = reviewer.get(f"/admin/evaluations/job/{job.pk}/change/").text
+    for fact in ("had its key rejected", "mend the cause", "10 calls to go (32 at once)"):
+        assert fact in page
+
+
+def test_an_event_is_replayed_after_its_cost_is_shown(world, reviewer):
+    event = world.evaluate(9)
+    url = reverse("admin:replay-event", args=[event.pk])
+    assert url in reviewer.get(f"/admin/evaluations/event/{event.pk}/change/").text
+    given = {"panel": world.autumn.pk, "reason": "judge_update", "note": "New judges."}
+    assert "30 calls" in reviewer.post(url, given | {"estimate": ""}).text
+    assert Run.objects.count() == 1
+    reviewer.post(url, given)
+    replay = world.finish(Run.objects.get(requested_by=reviewer.user))
+    assert (replay.delta, replay.note) == (-10, "New judges.")
+
+    world.add_suite("basics", 11)
+    assert "has changed since" in reviewer.post(url, given).text
