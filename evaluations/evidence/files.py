@@ -9,7 +9,7 @@ import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count, islice
 from pathlib import Path
 from typing import Any, Self
@@ -45,9 +45,7 @@ class Source:
             raise BadFile(Place(str(path)), f"cannot be read: {error.strerror}.") from error
 
     def text(self) -> str:
-        data = self._unpacked()
-        if len(data) > MAX_FILE_BYTES:
-            raise BadFile(Place(self.name), f"is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
+        data = self.unpacked()
         try:
             return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
         except UnicodeDecodeError as error:
@@ -55,7 +53,13 @@ class Source:
             cause = 'is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in a spreadsheet).'
             raise BadFile(place, cause) from error
 
-    def _unpacked(self) -> bytes:
+    def unpacked(self) -> bytes:
+        data = self._gunzipped()
+        if len(data) > MAX_FILE_BYTES:
+            raise BadFile(Place(self.name), f"is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
+        return data
+
+    def _gunzipped(self) -> bytes:
         if not self.data.startswith(b"\x1f\x8b"):
             return self.data
         try:
@@ -70,6 +74,8 @@ class Record:
 
     fields: dict[str, Any]
     place: Place
+    # The JSON object with its names as they were written.
+    original: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def text(self, name: str) -> str:
         return as_text(self.fields.get(name))
@@ -175,7 +181,8 @@ class _JsonReader:
             raise BadFile(place, "each record must be a JSON object.")
         if is_too_deep(value):
             raise BadFile(place, too_deep)
-        return _named([_field_name(key) for key in value], list(value.values()), place)
+        fields = _named([_field_name(key) for key in value], list(value.values()), place).fields
+        return Record(fields, place, value)
 
 
 def _syntax_error(

@@ -40,6 +40,8 @@ class Draft:
 
 def draft_evidence(suite_version: SuiteVersion, recordings: Sequence[Recording]) -> Draft:
     cases = {case.key: case for case in suite_version.cases.select_related("content")}
+    for recording in recordings:
+        check_is_whole(recording)
     _check_cases(suite_version, cases, recordings)
     ordered = sorted(recordings, key=lambda recording: recording.case)
     transcripts = [_transcript(cases[recording.case], recording) for recording in ordered]
@@ -48,12 +50,27 @@ def draft_evidence(suite_version: SuiteVersion, recordings: Sequence[Recording])
     return Draft(suite_version, digest, transcripts)
 
 
+def check_is_whole(recording: Recording) -> None:
+    """Judges must score what happened, and all of it."""
+    if not recording.has_case_id:
+        cause = 'names no case. Give it a "case", or tag its trace with "rejudge.case_id".'
+    elif recording.gaps:
+        cause = f'case "{recording.case}" is incomplete. {" ".join(recording.gaps)}'
+    elif recording.omitted:
+        kinds = listed(f'"{kind}"' for kind in recording.omitted)
+        cause = f'case "{recording.case}" has a part of type {kinds}, and judges read text only.'
+    else:
+        return
+    raise BadFile(recording.place, cause)
+
+
 def _transcript(case: SuiteCase, recording: Recording) -> Transcript:
     trajectory = recording.trajectory.asked(case.case.input)
+    annex = recording.circumstances()
     transcript = Transcript(
         case=case,
         content=Blob.holding(trajectory.document(), owner_id=None),
-        annex=Blob.holding(recording.annex, owner_id=None) if recording.annex else None,
+        annex=Blob.holding(annex, owner_id=None) if annex else None,
         is_silent=trajectory.is_silent,
     )
     transcript.trajectory = trajectory

@@ -156,6 +156,8 @@ class Recording:
     expected_outputs: tuple[str, ...] = ()
     # Why the trajectory may lack something, each with the setting to change.
     gaps: tuple[str, ...] = ()
+    # Kinds of content that are not text, such as "image". A placeholder stands for each.
+    omitted: tuple[str, ...] = ()
     # False where the source named no case, and `case` is a trace id or an ordinal.
     has_case_id: bool = True
 
@@ -172,6 +174,7 @@ class Recording:
             expected_calls=None if expected_calls is None else tuple(expected_calls),
             expected_outputs=tuple(document.get("expected_outputs", ())),
             gaps=tuple(document.get("gaps", ())),
+            omitted=tuple(document.get("omitted", ())),
             has_case_id=document.get("has_case_id", True),
         )
 
@@ -188,6 +191,7 @@ class Recording:
             "expected_calls": None if self.expected_calls is None else list(self.expected_calls),
             "expected_outputs": list(self.expected_outputs) or None,
             "gaps": list(self.gaps) or None,
+            "omitted": list(self.omitted) or None,
             "has_case_id": None if self.has_case_id else False,
             "annex": self.annex or None,
         }

@@ -71,8 +71,13 @@ def _without_the_task(trajectory: Trajectory, case: Case) -> tuple[Step, ...]:
 def _parts(step: Step) -> list[tuple[str, str]]:
     actor = [("actor", step.actor)] if step.actor else []
     if step.kind is not Kind.TOOL_CALL:
-        return [*actor, (step.kind.value, step.text)]
+        documents = [("document", _document(document)) for document in step.documents]
+        return [*actor, (step.kind.value, step.text), *documents]
     call = ("tool_call", f"{step.name} {as_text(step.arguments)}")
     if step.result is None:
         return [*actor, call]
     return [*actor, call, ("tool_error" if step.is_error else "tool_result", step.result)]
+
+
+def _document(document: dict[str, str]) -> str:
+    return f"{document['id']}\n{document['text']}" if "id" in document else document["text"]

@@ -82,10 +82,6 @@ def test_a_file_reads_the_same_however_it_was_saved(saved):
         ('{"case": 1, "messages": [{"role": "robot"}]}', 'message 1 has the unknown role "robot"'),
         ('{"case": 1, "messages": [{"role": "assistant", "text": "a"}]}', 'neither "content"'),
         ('{"case": 1, "messages": [{"role": "tool", "content": "a"}]}', "answers no open tool"),
-        (
-            '{"case": 1, "messages": [{"role": "user", "content": [{"type": "image"}]}]}',
-            "text only",
-        ),
     ],
     ids=lambda value: repr(value)[:40],
 )

@@ -1,20 +1,53 @@
 """One reader per evidence format. A format is recognised from its content."""
 
-from evaluations.errors import BadFile
+from dataclasses import replace
+
+from evaluations.errors import BadFile, Place
 from evaluations.evidence.files import Record, Source, read_records
-from evaluations.evidence.readers import native, openai_chat, outputs, tau_bench
+from evaluations.evidence.readers import inspect_ai, native, openai_chat, outputs, tau_bench
+from evaluations.evidence.readers.exports import SpanFile
+from evaluations.evidence.readers.messages import is_message
 from evaluations.evidence.trajectory import Recording
 
-_READERS = (native, tau_bench, openai_chat, outputs)
+_READERS = (native, tau_bench, inspect_ai, openai_chat, outputs)
+_UNKNOWN = 'needs "case" and either "messages" or "output", or to be a trace in a known format.'
 
 
 def read_recordings(source: Source) -> list[Recording]:
-    records = read_records(source, columns=["case", "output"])
-    return [recording for record in records for recording in _read(record)]
+    """Every run in a file. One that names no case gets its trace id, or else its ordinal."""
+    data, place = source.unpacked(), Place(source.name)
+    if data.startswith(b"PK\x03\x04"):
+        return inspect_ai.read_archive(source.name, data)
+    spans = SpanFile()
+    recordings: list[Recording] = []
+    if not spans.add_protobuf(data, place):
+        for record in _conversations(
+            read_records(Source(source.name, data), columns=["case", "output"])
+        ):
+            if "case" in record.fields or not spans.add(record.original, record.place):
+                recordings += _read(record)
+    recordings += spans.recordings()
+    if not recordings:
+        raise BadFile(place, "holds no runs.")
+    return [
+        recording if recording.case else replace(recording, case=str(number), has_case_id=False)
+        for number, recording in enumerate(recordings, 1)
+    ]
+
+
+def _conversations(records: list[Record]) -> list[Record]:
+    """A file of bare messages is one conversation."""
+    if all("case" not in record.fields and is_message(record.original) for record in records):
+        fields = {"messages": [record.original for record in records]}
+        return [Record(fields, Place(records[0].place.file), fields)]
+    return records
 
 
 def _read(record: Record) -> list[Recording]:
     for reader in _READERS:
         if reader.recognises(record):
-            return list(reader.read(record))
-    raise BadFile(record.place, 'needs "case" and either "messages" or "output".')
+            try:
+                return list(reader.read(record))
+            except RecursionError as error:
+                raise BadFile(record.place, "holds JSON text that is nested too deeply.") from error
+    raise BadFile(record.place, _UNKNOWN)

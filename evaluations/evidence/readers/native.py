@@ -18,6 +18,7 @@ _RECORDING: _Types = {
     "expected_calls": (list, NoneType),
     "expected_outputs": list,
     "gaps": list,
+    "omitted": list,
     "has_case_id": bool,
     "annex": dict,
 }
@@ -73,7 +74,7 @@ def _check_recording(fields: dict[str, Any]) -> None:
         _check("an expected call", call, _CALL, "name")
     if fields.get("outcome") is not None and outcome(fields["outcome"]) is None:
         raise ValueError('"outcome" must be from 0 to 1')
-    for name in ("expected_outputs", "gaps"):
+    for name in ("expected_outputs", "gaps", "omitted"):
         if not all(isinstance(text, str) for text in fields.get(name, ())):
             raise ValueError(f'"{name}" must be a list of texts')
 

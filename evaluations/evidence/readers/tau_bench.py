@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from evaluations.evidence.files import MAX_TASK_ID_LENGTH, Record, as_text
-from evaluations.evidence.readers.openai_chat import read_messages
+from evaluations.evidence.readers.openai_chat import read_conversation
 from evaluations.evidence.readers.tools import tools_in
 from evaluations.evidence.readers.values import at, first, items, mapping, objects, outcome, string
 from evaluations.evidence.trajectory import Harness, Kind, Recording, Trajectory, turn
@@ -26,7 +26,8 @@ def read(record: Record) -> Iterator[Recording]:
 
 
 def _run(record: Record) -> Recording:
-    steps = read_messages(record.fields["traj"], record.place).steps
+    trajectory, omitted = read_conversation(record.fields["traj"], record.place)
+    steps = trajectory.steps
     # Its tools report failure in the text of the result.
     marked = (
         replace(s, is_error=True) if (s.result or "").startswith("Error") else s for s in steps
@@ -41,13 +42,15 @@ def _run(record: Record) -> Recording:
         outcome=outcome(record.fields.get("reward")),
         expected_calls=None if actions is None else _expected_calls(actions),
         expected_outputs=tuple(map(as_text, items(at(task, "outputs")))),
+        omitted=omitted,
     )
 
 
 def _simulation(record: Record, task: dict[str, Any] | None, info: Any) -> Recording:
     # The policy is what the agent was told, but is saved once for the whole file.
     policy = turn(Kind.SYSTEM, string(at(info, "environment_info", "policy")))
-    steps = read_messages(record.fields.get("messages"), record.place).steps
+    trajectory, omitted = read_conversation(record.fields.get("messages"), record.place)
+    steps = trajectory.steps
     criteria = mapping(at(task, "evaluation_criteria"))
     definitions = at(info, "environment_info", "tool_defs")
     return Recording(
@@ -63,6 +66,7 @@ def _simulation(record: Record, task: dict[str, Any] | None, info: Any) -> Recor
         outcome=outcome(at(record.fields, "reward_info", "reward")),
         expected_calls=_expected_calls(criteria.get("actions")) if criteria else None,
         expected_outputs=tuple(map(as_text, items(criteria.get("communicate_info")))),
+        omitted=omitted,
     )
 
 

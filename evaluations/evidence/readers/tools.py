@@ -1,12 +1,13 @@
 """Tool definitions, as OpenAI, Anthropic, Gemini, Bedrock and MCP write them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from evaluations.errors import BadFile, Place
 from evaluations.evidence.files import Record, Source, read_records
 from evaluations.evidence.readers.values import at, decoded, first, items, mapping, string
-from evaluations.evidence.trajectory import Tool
+from evaluations.evidence.trajectory import Recording, Tool
 
 _LISTS = ("tools", "functions", "function_declarations", "functionDeclarations")
 _SCHEMAS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "inputschema")
@@ -25,6 +26,14 @@ def read_tools(source: Source) -> tuple[Tool, ...]:
     if not tools:
         raise BadFile(Place(source.name), "defines no tools.")
     return tuple(tools.values())
+
+
+def with_tools(recording: Recording, tools: Iterable[Tool]) -> Recording:
+    """What the operator says of a tool is added to what was recorded, and overrides it."""
+    known = {tool.name: tool for tool in recording.harness.tools}
+    for tool in tools:
+        known[tool.name] = replace(known.get(tool.name, tool), **tool.document())
+    return replace(recording, harness=replace(recording.harness, tools=tuple(known.values())))
 
 
 def tools_in(value: Any) -> tuple[Tool, ...]:
@@ -61,10 +70,25 @@ def _tool(fields: dict[str, Any]) -> Tool:
     return Tool(
         string(fields.get("name")).strip() or ("" if kind in ("function", "custom") else kind),
         string(fields.get("description")),
-        (mapping(schema["json"]) if schema.keys() == {"json"} else schema) or None,
+        _json_schema(schema["json"] if schema.keys() == {"json"} else schema) or None,
         mapping(decoded(first(fields, *_RESULT_SCHEMAS))) or None,
         changes_state,
     )
+
+
+def _json_schema(schema: Any) -> dict[str, Any]:
+    """Gemini writes types in capitals, which no validator knows."""
+    schema = dict(mapping(schema))
+    if isinstance(schema.get("type"), str):
+        schema["type"] = schema["type"].lower()
+    if isinstance(schema.get("items"), dict):
+        schema["items"] = _json_schema(schema["items"])
+    if properties := mapping(schema.get("properties")):
+        schema["properties"] = {
+            name: _json_schema(inner) if isinstance(inner, dict) else inner
+            for name, inner in properties.items()
+        }
+    return schema
 
 
 def _checked(fields: dict[str, Any], record: Record) -> Tool:
