@@ -125,7 +125,8 @@ class Harness:
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> Self:
         tools = tuple(Tool(**tool) for tool in document.get("tools", ()))
-        return cls(**document | {"tools": tools})
+        fields: dict[str, Any] = document | {"tools": tools}
+        return cls(**fields)
 
     def document(self) -> dict[str, Any]:
         document = {

@@ -94,7 +94,7 @@ def _sample(record: Record, log: dict[str, Any]) -> Recording:
     attachments = mapping(fields.get("attachments"))
     parts = parts_in(_resolved(items(fields.get("messages")), attachments))
     calls = [event for event in objects(fields.get("events")) if event.get("event") == "model"]
-    offered = next((call["tools"] for call in calls if call.get("tools")), [])
+    offered: Any = next((call["tools"] for call in calls if call.get("tools")), [])
     settings = mapping(at(log, "eval", "model_generate_config")) | mapping(
         at(log, "plan", "config")
     )

@@ -76,9 +76,9 @@ def _tool(fields: dict[str, Any]) -> Tool:
     )
 
 
-def _json_schema(schema: Any) -> dict[str, Any]:
+def _json_schema(value: Any) -> dict[str, Any]:
     """Gemini writes types in capitals, which no validator knows."""
-    schema = dict(mapping(schema))
+    schema = dict(mapping(value))
     if isinstance(schema.get("type"), str):
         schema["type"] = schema["type"].lower()
     if isinstance(schema.get("items"), dict):

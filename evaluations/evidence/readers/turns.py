@@ -12,7 +12,7 @@ from evaluations.evidence.readers.conversation import APPLICATION, step_of
 from evaluations.evidence.readers.history import SPOKEN, Entry, History
 from evaluations.evidence.readers.parts import Part
 from evaluations.evidence.readers.values import string
-from evaluations.evidence.trajectory import Kind, Step
+from evaluations.evidence.trajectory import Kind, Step, Trajectory
 
 UNNAMED = "sub-agent"
 
@@ -132,8 +132,7 @@ class Turn:
             return steps
         question = Step(Kind.USER, self._question)
         if not asked:
-            at = next((at for at, s in enumerate(steps) if s.kind is not Kind.SYSTEM), len(steps))
-            return [*steps[:at], question, *steps[at:]]
+            return list(Trajectory(tuple(steps)).asked(self._question).steps)
         at = max(
             (at for at in asked if at < opening and self._question in steps[at].text), default=None
         )
