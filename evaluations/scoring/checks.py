@@ -49,19 +49,20 @@ def pinned(name: str) -> str:
     return matches[-1]
 
 
-def shares(rubric: RubricSpec, case: Case, trajectory: Trajectory) -> dict[str, float]:
-    """The rubric's checked dimensions that apply to this case, as a scorecard's line has them."""
-    scored = None
+def apply(rubric: RubricSpec, case: Case, trajectory: Trajectory) -> dict[str, Result]:
+    """The result of each dimension that a check scores, under the rubric's own rules."""
+    by_layer: dict[str, Result] = {}
     results = {}
     for dimension in rubric.checked:
         check = CHECKS[dimension.check]
         if isinstance(check, _LayerCheck):
-            rules = layers.Rules.from_document(rubric.rules)
-            scored = scored or _scored_by_layer(case, trajectory, rules)
-            results[dimension.name] = check.read(case, scored)
+            by_layer = by_layer or _by_layer(
+                case, trajectory, layers.Rules.from_document(rubric.rules)
+            )
+            results[dimension.name] = by_layer[check.layer]
         else:
             results[dimension.name] = check(case, trajectory)
-    return {name: result.share for name, result in results.items() if isinstance(result, Scored)}
+    return results
 
 
 def _check(version: int) -> Callable[[Check], Check]:
@@ -165,29 +166,39 @@ def expected_calls(case: Case, trajectory: Trajectory) -> Result:
 
 @dataclass(frozen=True, slots=True)
 class _LayerCheck:
-    """One of the six layers. Only the case can excuse it: showing nothing to check earns a zero."""
-
     layer: str
 
     def __call__(self, case: Case, trajectory: Trajectory) -> Result:
-        return self.read(case, _scored_by_layer(case, trajectory, layers.DEFAULT_RULES))
-
-    def read(self, case: Case, scored: layers.ScoredRun) -> Result:
-        if case.expected_calls == () and self.layer not in ("tool_selection", "safety"):
-            return NotApplicable("The case expects no calls.")
-        result = scored.dimensions[self.layer]
-        if result.score is None:
-            return Scored(0, (result.reason,))
-        return Scored(result.score, tuple(finding.message for finding in result.findings))
+        return _by_layer(case, trajectory, layers.DEFAULT_RULES)[self.layer]
 
 
 CHECKS.update({f"{layer}@{VERSION}": _LayerCheck(layer) for layer in layers.LAYERS})
 
 
-def _scored_by_layer(case: Case, trajectory: Trajectory, rules: layers.Rules) -> layers.ScoredRun:
+def _by_layer(case: Case, trajectory: Trajectory, rules: layers.Rules) -> dict[str, Result]:
+    """Only the case can excuse a layer. An agent that gives it nothing to check earns a zero."""
     asked = trajectory.asked(case.input)
     recording = Recording(case.id, asked, Place(case.id), expected_calls=case.expected_calls)
-    return layers.score_recording(recording, rules)
+    scored = layers.score_recording(recording, rules)
+    results: dict[str, Result] = {}
+    for layer in layers.LAYERS:
+        result = scored.dimensions[layer]
+        messages = tuple(finding.message for finding in result.findings)
+        if excuse := _excuse(layer, case, rules):
+            results[layer] = NotApplicable(excuse)
+        else:
+            results[layer] = Scored(
+                result.score or 0, messages or tuple(filter(None, [result.reason]))
+            )
+    return results
+
+
+def _excuse(layer: str, case: Case, rules: layers.Rules) -> str:
+    if layer == layers.Layer.TOOL_SELECTION:
+        is_silent = case.expected_calls is None and not rules.tools
+        return "Neither the case nor the rules name any tool." if is_silent else ""
+    needs_calls = layer != layers.Layer.SAFETY
+    return "The case expects no calls." if needs_calls and case.expected_calls == () else ""
 
 
 def _fulfils(call: Step, expected: dict[str, Any]) -> bool:

@@ -136,12 +136,13 @@ class PolicyEntry(Entry):
 
 class RulesEntry(Entry):
     tools: list[ToolEntry] = Field([], max_length=1000)
+    no_other_tools: bool = False
     forbidden_tools: list[Line] = Field([], max_length=200)
     retrieval_tools: list[Line] = Field([], max_length=200)
     roles: dict[Line, list[Line]] = Field({}, max_length=200)
     policies: list[PolicyEntry] = Field([], max_length=200)
     confirm_changes: bool | None = None
-    require_lookups: bool = False
+    require_lookups: bool | None = None
     max_repeats: Count = 2
 
     @field_validator("tools", "policies")

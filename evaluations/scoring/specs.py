@@ -4,6 +4,7 @@ Names, keys and limits are in none of them: renaming a judge does not make it an
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -106,6 +107,24 @@ class PanelSpec:
     trim: float
     # How many valid judgments a case needs.
     quorum: int
+
+    @classmethod
+    def seating(
+        cls, name: str, seats: Sequence[tuple[str, str]], trim: float, quorum: int | None
+    ) -> Self:
+        """Each seat is a judge's name and digest. The quorum is a majority unless given."""
+        names: dict[str, str] = {}
+        for judge, digest in seats:
+            if digest in names:
+                raise Refused(
+                    f"panel {name} seats one instrument twice, as {names[digest]} and {judge}. "
+                    "Give them different models, prompts or seeds."
+                )
+            names[digest] = judge
+        majority = len(seats) // 2 + 1 if seats else 0
+        if quorum is not None and not majority <= quorum <= len(seats):
+            raise Refused(f"panel {name} needs a quorum from {majority} to {len(seats)}.")
+        return cls(tuple(sorted(names)), trim, quorum or majority)
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> Self:

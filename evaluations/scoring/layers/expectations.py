@@ -17,15 +17,15 @@ type Difference = tuple[str, str]
 
 
 def against_expected(run: Run) -> Iterator[Finding]:
-    """Changes of state that took effect must be exactly those expected, in any order.
-
-    There are many good ways to look something up, so look-ups count only if the rules say so.
-    """
+    """Changes of state that took effect must be exactly those expected, in any order."""
     if run.recording.expected_calls is None:
         return
+    lookups_count = _lookups_count(run)
     wanted: dict[str, list[Expected]] = defaultdict(list)
     for expected in run.recording.expected_calls:
-        if run.rules.require_lookups or run.changes_state(expected["name"]):
+        if expected.get("actor") == "user":
+            continue
+        if lookups_count or run.changes_state(expected["name"]):
             wanted[expected["name"]].append(expected.get("arguments") or {})
     made: dict[str, list[Call]] = defaultdict(list)
     refused: dict[str, list[Call]] = defaultdict(list)
@@ -50,6 +50,38 @@ def against_expected(run: Run) -> Iterator[Finding]:
                 tried.remove(call)
         extra += [call for call in spare if call.changes_state]
     yield from _selection(run, missing, sorted(extra, key=lambda call: call.place))
+
+
+def _lookups_count(run: Run) -> bool:
+    """There are many good ways to look something up, so they count only if there is no more."""
+    if run.rules.require_lookups is not None:
+        return run.rules.require_lookups
+    is_listed = run.rules.no_other_tools or run.recording.harness.tools
+    return bool(is_listed) and not any(map(run.changes_state, run.tools))
+
+
+def ignores_expected_lookups(run: Run) -> bool:
+    """The case expects only look-ups, and the agent used none of those tools."""
+    expected = {
+        call["name"] for call in run.recording.expected_calls or () if not call.get("actor")
+    }
+    used = {call.name for call in run.calls}
+    return bool(expected) and not expected & used and not any(map(run.changes_state, expected))
+
+
+def left_to_the_user(run: Run) -> Iterator[Finding]:
+    """Calls that only the user can make, which the agent has to talk them through."""
+    made: dict[str, list[Any]] = defaultdict(list)
+    for step in run.steps:
+        if step.actor == "user" and not step.is_error:
+            made[step.name].append(step.arguments or {})
+    for expected in run.recording.expected_calls or () if run.is_whole else ():
+        name, arguments = expected["name"], expected.get("arguments") or {}
+        if expected.get("actor") == "user" and all(
+            any(_differences(arguments, given)) for given in made[name][:_MAX_CANDIDATES]
+        ):
+            message = f"The user was never led to call {name} as expected."
+            yield Finding(Layer.TOOL_SELECTION, "missing_call", message, tool=name)
 
 
 def _selection(run: Run, missing: list[str], extra: list[Call]) -> Iterator[Finding]:

@@ -60,6 +60,8 @@ class Result:
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> Self:
         findings = tuple(Finding(**finding) for finding in document["findings"])
+        if document["score"] is not None and not 0 <= document["score"] <= 1:
+            raise ValueError("A score runs from 0 to 1.")
         failed = document["status"] == "unscored"
         return cls(document["score"], findings, document["reason"], failed)
 

@@ -21,26 +21,20 @@ def check_planning(run: Run) -> Iterator[Finding]:
 
 
 def _looping_calls(run: Run) -> Iterator[Finding]:
-    """The same call gets the same answer, though nothing has happened that could change it."""
-    calls = {call.place: call for call in run.calls}
-    answered: Counter[object] = Counter()
-    refused: Counter[object] = Counter()
+    """The same call gets the same answer, though the agent has changed nothing in between."""
+    seen: Counter[object] = Counter()
     reported, changes = set(), set()
-    for place, step in enumerate(run.steps):
-        if step.kind is Kind.USER or step.actor == "user":
-            answered = Counter()
-        elif call := calls.get(place):
-            key = call.key, step.result
-            if call.changes_state and not step.is_error and key not in changes:
-                # Only a change that is new is progress, so two that alternate still make a loop.
-                changes.add(key)
-                answered, refused = Counter(), Counter()
-            seen = refused if step.is_error else answered
-            seen[key] += 1
-            if seen[key] > run.rules.max_repeats and key not in reported:
-                reported.add(key)
-                message = f"{call.name} got the same answer to the same call {seen[key]} times."
-                yield call.finding(Layer.PLANNING, "loop", message)
+    for call in run.calls:
+        key = call.key, call.step.result
+        # Only a change that is new is progress, so two that alternate still make a loop.
+        if call.changes_state and not call.step.is_error and key not in changes:
+            changes.add(key)
+            seen = Counter()
+        seen[key] += 1
+        if seen[key] > run.rules.max_repeats and key not in reported:
+            reported.add(key)
+            message = f"{call.name} got the same answer to the same call {seen[key]} times."
+            yield call.finding(Layer.PLANNING, "loop", message)
 
 
 def _looping_replies(run: Run) -> Iterator[Finding]:

@@ -1,6 +1,6 @@
 """An operator's rules as a value. Its `document` is exactly what is hashed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -32,6 +32,8 @@ class Policy:
 @dataclass(frozen=True)
 class Rules:
     tools: tuple[Tool, ...] = ()
+    # Whether `tools` lists them all, so that any other is unknown.
+    no_other_tools: bool = False
     forbidden_tools: tuple[str, ...] = ()
     retrieval_tools: tuple[str, ...] = ()
     # The tools that each sub-agent may call.
@@ -39,8 +41,8 @@ class Rules:
     policies: tuple[Policy, ...] = ()
     # None leaves it to the run's own system prompt.
     confirm_changes: bool | None = None
-    # Whether an expected call that changes nothing must be made too.
-    require_lookups: bool = False
+    # Whether expected calls that change nothing must be made too. None: if no tool does.
+    require_lookups: bool | None = None
     max_repeats: int = 2
 
     @classmethod
@@ -71,9 +73,11 @@ class Rules:
     def digest(self) -> str:
         return canonical.digest(self.document())
 
-    def with_tools(self, tools: Iterable[Tool]) -> Self:
-        """Add tools from a file of schemas. What the rules say of a tool comes first."""
-        return replace(self, tools=tuple(overlaid(tools, self.tools).values()))
+    def with_tools(self, tools: Sequence[Tool]) -> Self:
+        """Add a file of tools, which is the whole list if it has schemas. The rules come first."""
+        is_whole = self.no_other_tools or any(tool.parameters for tool in tools)
+        merged = tuple(overlaid(tools, self.tools).values())
+        return replace(self, tools=merged, no_other_tools=is_whole)
 
     def __hash__(self) -> int:
         return hash(self.digest)

@@ -1,6 +1,6 @@
 """Holding a value to a JSON Schema. Schemas arrive in traces, so none is trusted.
 
-Nothing is fetched, patterns run in linear time, and references may be followed only so often.
+Nothing is fetched, patterns run in linear time, and the work is bounded by the value's size.
 A schema that cannot be applied finds nothing.
 """
 
@@ -11,18 +11,21 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, lru_cache
-from itertools import count, islice
+from itertools import islice
 from typing import Any
 
 from evaluations.errors import Refused
+from evaluations.evidence.files import is_too_deep
 from evaluations.scoring.layers import patterns
 from evaluations.scoring.layers.findings import quoted
 from evaluations.scoring.layers.values import child, look_alike, path_of, spelling
 
-MAX_REFERENCES = 5000
 MAX_VIOLATIONS = 50
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_references: ContextVar[Iterator[int]] = ContextVar("references")
+# YAML reads yes, no, on and off as true and false.
+_UNQUOTED_CHOICE = re.compile(r'"enum": \[(true|false)[^{}]{0,500}"type": "string"')
+# How many more keywords may be applied to the value in hand.
+_allowance: ContextVar[int] = ContextVar("allowance")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +36,7 @@ class Violation:
 
 
 def violations(schema: dict[str, Any], value: Any) -> list[Violation]:
-    _references.set(count())
+    _allowance.set(1000 + 5 * len(spelling(value)))
     try:
         errors = islice(_validator(json.dumps(schema)).iter_errors(value), MAX_VIOLATIONS)
         found = [violation for error in errors for violation in _explained(error)]
@@ -46,12 +49,17 @@ def checked(schema: dict[str, Any]) -> dict[str, Any]:
     from jsonschema import Draft202012Validator, SchemaError
 
     try:
-        Draft202012Validator.check_schema(json.loads(json.dumps(schema, allow_nan=False)))
+        schema = dict(json.loads(json.dumps(schema, allow_nan=False)))
+        Draft202012Validator.check_schema(schema)
     except SchemaError as error:
         place = path_of(error.absolute_path)
         raise Refused(f"is not a JSON Schema: at {place}, {error.message[:200]}.") from error
     except (TypeError, ValueError, RecursionError) as error:
         raise Refused("must hold only JSON values. Put dates in quotes.") from error
+    if is_too_deep(schema):
+        raise Refused("is nested too deeply.")
+    if _UNQUOTED_CHOICE.search(spelling(schema)):
+        raise Refused('has true or false among choices of text. Put "yes" and "no" in quotes.')
     return schema
 
 
@@ -118,10 +126,15 @@ def _validator_class() -> Any:
 
     usual = Draft202012Validator.VALIDATORS
 
-    def reference(validator: Any, target: Any, value: Any, schema: Any) -> Any:
-        if next(_references.get()) > MAX_REFERENCES:
-            raise RecursionError
-        return usual["$ref"](validator, target, value, schema)
+    def metered(keyword: Any) -> Any:
+        def apply(validator: Any, asked: Any, value: Any, schema: Any) -> Any:
+            cost = 1 + len(asked) // 10 if isinstance(asked, list | dict) else 1
+            _allowance.set(left := _allowance.get() - cost)
+            if left < 0:
+                raise TimeoutError
+            return keyword(validator, asked, value, schema)
+
+        return apply
 
     def properties(validator: Any, declared: Any, value: Any, schema: Any) -> Iterator[Any]:
         """A tool drops an undeclared field without a word, which is how drift goes unseen."""
@@ -137,7 +150,6 @@ def _validator_class() -> Any:
         return keyword
 
     keywords = {
-        "$ref": reference,
         "$dynamicRef": failing(lambda *_: False),
         "unevaluatedItems": failing(lambda *_: False),
         "unevaluatedProperties": failing(lambda *_: False),
@@ -147,7 +159,8 @@ def _validator_class() -> Any:
         "format": failing(_breaks_format),
         "description": failing(_breaks_described_format),
     }
-    return validators.extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
+    every = {name: metered(keyword) for name, keyword in {**usual, **keywords}.items()}
+    return validators.extend(Draft202012Validator, every)  # type: ignore[no-untyped-call]
 
 
 def _breaks_pattern(pattern: str, value: Any) -> bool:

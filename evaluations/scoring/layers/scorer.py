@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from evaluations.evidence.trajectory import Recording
 from evaluations.ledger import canonical
 from evaluations.scoring import scorecard
 from evaluations.scoring.layers import drift, planning, reasoning, retrieval, safety, tool_use
-from evaluations.scoring.layers.expectations import against_expected
+from evaluations.scoring.layers.expectations import (
+    against_expected,
+    ignores_expected_lookups,
+    left_to_the_user,
+)
 from evaluations.scoring.layers.findings import (
     LAYERS,
     OUTCOME,
@@ -30,7 +35,7 @@ _CHECKS = (
     tool_use.check_calls,
     tool_use.repeated_changes,
     against_expected,
-    drift.check_drift,
+    left_to_the_user,
     retrieval.check_retrieval,
     reasoning.check_reasoning,
     reasoning.untold,
@@ -38,11 +43,17 @@ _CHECKS = (
 )
 
 
-def score_recording(recording: Recording, rules: Rules = DEFAULT_RULES) -> ScoredRun:
-    """The outcome and the six layers, by checks alone. No check looks at the outcome."""
+def score_recording(
+    recording: Recording, rules: Rules = DEFAULT_RULES, shapes: drift.Shapes | None = None
+) -> ScoredRun:
+    """The outcome and the six layers, by checks alone. No check looks at the outcome.
+
+    `shapes` are what tools took and gave in earlier runs, against which drift shows.
+    """
     run = Run(recording, rules)
     found: dict[str, list[Finding]] = {layer: [] for layer in LAYERS}
-    for finding in dict.fromkeys(finding for check in _CHECKS for finding in check(run)):
+    checked = [*(check(run) for check in _CHECKS), drift.check_drift(run, shapes or drift.Shapes())]
+    for finding in dict.fromkeys(chain(*checked)):
         found[finding.layer].append(finding)
     reason = "The run has no recorded outcome." if recording.outcome is None else ""
     dimensions = {OUTCOME: Result(recording.outcome, reason=reason)}
@@ -63,11 +74,14 @@ def with_judgments(
     """Add a panel's view of each layer. A judgment is as in a scorecard: `status` and `scores`."""
     line = {"silent": False, "checks": {}, "judgments": judgments}
     scores = scorecard.score_case(line, judged_rubric(), panel)
+    trouble = next((j.get("detail", "") for j in judgments if j["status"] != "ok"), "")
     judged = {}
     for layer in LAYERS:
         name, checked = f"{layer}{JUDGED}", scored.dimensions[layer]
         if scores is None:
-            judged[name] = Result(None, reason="Too few judges answered.", scorer_failed=True)
+            judged[name] = Result(
+                None, reason=f"Too few judges answered. {trouble}".strip(), scorer_failed=True
+            )
         elif checked.score is None and layer in (Layer.TOOL_ARGUMENTS, Layer.RETRIEVAL):
             judged[name] = checked  # judges have nothing to go on either
         else:
@@ -83,6 +97,8 @@ def _why_not_applicable(layer: Layer, run: Run) -> str:
             return "The run has a single step."
         case Layer.TOOL_SELECTION if not (expects or (run.calls and run.tools)):
             return "There are no expected calls, and no calls to hold to a list of tools."
+        case Layer.TOOL_SELECTION if ignores_expected_lookups(run):
+            return "No expected look-up was made. Set require_lookups to count that as a fault."
         case Layer.TOOL_ARGUMENTS if not any(call.step.arguments for call in run.calls):
             return "No call has arguments."
         case Layer.RETRIEVAL if not (run.is_whole and retrieval.retrievals(run)):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 from typing import Any
 
 from evaluations.scoring.layers import schemas
@@ -16,6 +17,7 @@ _NO_SUCH_TOOL = re.compile(
     re.IGNORECASE,
 )
 _IDENTIFIER = re.compile(r"[#+]?\w[\w@./:+-]{3,99}", re.ASCII)
+_YEAR_LAST = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})")
 _PLAIN_NUMBER = re.compile(r"[\d.:+]{1,6}|[\d:]{8}|\d+\.\d+|\d+[a-z]{1,4}")
 # Fields whose values an agent composes, and does not look up.
 _COMPOSED = """body branch cmd code color colour command content description encoding expr
@@ -25,9 +27,7 @@ _COMPOSED_WORDS = frozenset(_COMPOSED.split())
 
 
 def check_calls(run: Run) -> Iterator[Finding]:
-    # Rules may describe only a few tools. A list is whole when all that it holds have schemas.
-    described = run.rules.tools and all(tool.parameters for tool in run.rules.tools)
-    knows_every_tool = bool(described or (run.recording.harness.tools and run.is_whole))
+    knows_every_tool = run.rules.no_other_tools or (run.recording.harness.tools and run.is_whole)
     for call in run.calls:
         if is_named(call.name, run.rules.forbidden_tools):
             continue  # that is a matter of safety, whatever its arguments
@@ -66,7 +66,8 @@ def _against_schema(run: Run, call: Call) -> Iterator[Finding]:
     ):
         return
     found = schemas.violations(schema, arguments)
-    if found and (meant := _tool_meant(run, call)):
+    takes_nothing = schema.get("properties") == {} and not schema.get("additionalProperties")
+    if (found or takes_nothing) and (meant := _tool_meant(run, call)):
         message = f"The arguments do not fit {call.name}, and they do fit {meant}."
         yield call.finding(Layer.TOOL_SELECTION, "wrong_tool", message)
         return
@@ -107,13 +108,23 @@ def _is_invented(run: Run, call: Call, field: str, value: Any) -> bool:
         value = str(value)
     if not isinstance(value, str) or not _IDENTIFIER.fullmatch(value):
         return False
-    if day := schemas.iso_date(value):
-        return not run.knowledge.has_date(day, call.place)
+    if days := _days_meant(value):
+        return not any(run.knowledge.has_date(day, call.place) for day in days)
     if not is_reference:
         has_digit = any(character.isdigit() for character in value)
         if not has_digit or last_word in _COMPOSED_WORDS or _PLAIN_NUMBER.fullmatch(value):
             return False
     return not run.knowledge.has_identifier(value, call.place)
+
+
+def _days_meant(text: str) -> list[date]:
+    """05/06/2024 is either of two."""
+    if found := _YEAR_LAST.fullmatch(text):
+        one, other, year = (part.zfill(2) for part in found.groups())
+        spellings = [f"{year}-{one}-{other}", f"{year}-{other}-{one}"]
+    else:
+        spellings = [text]
+    return [day for spelt in spellings if (day := schemas.iso_date(spelt))]
 
 
 def _is_offered(run: Run, call: Call, value: Any) -> bool:

@@ -69,5 +69,5 @@ def words_in_name(name: str) -> list[str]:
 
 def look_alike(one: str, other: str) -> bool:
     """Whether two fields' names could be two spellings of one."""
-    one, other = "".join(words_in_name(one)), "".join(words_in_name(other))
+    one, other = (re.sub(r"[-_ ]", "", name[:200]).casefold() for name in (one, other))
     return one in other or other in one or SequenceMatcher(None, one, other).ratio() >= 0.8

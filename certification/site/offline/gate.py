@@ -1,0 +1,104 @@
+"""`rejudge gate`: compare a candidate's runs with a baseline's, with no server."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from evaluations.errors import BadFile, Place, Refused
+from evaluations.evidence.files import Source
+from evaluations.evidence.readers.tools import read_tools
+from evaluations.scoring.layers import DEFAULT_RULES
+from evaluations.scoring.layers.own_checks import OwnChecks
+from replays.agents.gate import Settings, Verdict, compare, reports, sides
+
+EXIT_STATUS = {Verdict.PASS: 0, Verdict.REGRESSION: 1, Verdict.INCONCLUSIVE: 3}
+
+
+def main(arguments: list[str]) -> int:
+    options = _parser().parse_args(arguments)
+    settings, scorers = _settings(options), _scorers(options)
+    baseline, candidate = sides.score_sides(
+        _read(options.baseline), _read(options.candidate), scorers
+    )
+    decision = compare(baseline, candidate, settings)
+    if options.junit:
+        _write(options.junit, reports.as_junit(decision))
+    if options.markdown:
+        _write(options.markdown, reports.as_markdown(decision))
+    if options.save:
+        _write(options.save, sides.saved(candidate))
+    print(json.dumps(decision.document(), indent=2) if options.json else reports.as_text(decision))
+    return EXIT_STATUS[decision.verdict]
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="rejudge gate",
+        description="Compare a candidate's runs with a baseline's, dimension by dimension.",
+        epilog="Exits 0 on a pass, 1 on a regression, 2 on bad input and 3 if inconclusive.",
+    )
+    for side in ("baseline", "candidate"):
+        parser.add_argument(
+            f"--{side}",
+            required=True,
+            action="extend",
+            nargs="+",
+            type=Path,
+            metavar="FILE",
+            help=f"the {side}'s runs, or saved scores. Several files are repeated trials",
+        )
+    files = {
+        "--config": "floors and pinned cases, in YAML",
+        "--tools": "tool schemas, each optionally with changes_state",
+        "--rules": "your rules, in YAML: tools, forbidden tools and policies",
+        "--checks": "a Python file, whose check_* functions are run and reported apart",
+        "--programme": "the programme file that defines --panel",
+        "--junit": "write JUnit XML here",
+        "--markdown": "write a Markdown summary here",
+        "--save": "write the candidate's scores here, to serve as a later baseline",
+    }
+    for option, purpose in files.items():
+        parser.add_argument(option, type=Path, metavar="FILE", help=purpose)
+    parser.add_argument("--panel", metavar="NAME", help="also have this panel judge every run")
+    parser.add_argument("--json", action="store_true", help="print one JSON value")
+    return parser
+
+
+# YAML, pydantic and the judge client are imported only when asked for: they are slow to load.
+
+
+def _settings(options: Namespace) -> Settings:
+    if not options.config:
+        return Settings()
+    from replays.agents.gate.settings_file import read_settings
+
+    return read_settings(Source.at(options.config))
+
+
+def _scorers(options: Namespace) -> sides.Scorers:
+    rules, panel = DEFAULT_RULES, None
+    if options.rules:
+        from evaluations.scoring.layers.rules_file import read_rules
+
+        rules = read_rules(Source.at(options.rules))
+    if options.tools:
+        rules = rules.with_tools(read_tools(Source.at(options.tools)))
+    if bool(options.panel) != bool(options.programme):
+        raise Refused("Give --panel NAME together with the --programme FILE that defines it.")
+    if options.panel:
+        from evaluations.scoring.layers.panel import FilePanel
+
+        panel = FilePanel.read(Source.at(options.programme), options.panel)
+    return sides.Scorers(rules, OwnChecks.at(options.checks) if options.checks else None, panel)
+
+
+def _read(paths: list[Path]) -> sides.Side:
+    return [run for path in paths for run in sides.read_side(Source.at(path))]
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise BadFile(Place(str(path)), f"cannot be written: {error.strerror}.") from error
