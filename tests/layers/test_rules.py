@@ -55,6 +55,11 @@ def test_rules_are_known_by_their_content_however_they_were_written():
     assert rubric_hash(written) == rubric_hash(stored) != rubric_hash(rules("max_repeats: 3"))
 
 
+def test_a_pattern_matches_however_its_accents_were_typed():
+    policy = "policies: [{name: p, never_say: cafe\u0301}]"
+    assert found(says("caf\u00e9"), under=policy) == ["safety policy:p 0"]
+
+
 def test_the_built_in_rubric_keeps_its_hash():
     assert rubric_hash() == "5f819a0f27dc68763e9c137f2fe8a8e584505704e53c6644ff137c22f5fff4c2"
 
