@@ -87,7 +87,7 @@ class KeysView(LogView):
     @extend_schema(responses=LogKeysSerializer)
     def get(self, request: Request) -> Response:
         """The log's public key, and those that it has retired, oldest first."""
-        key, rotations = signing.signing_key().public, Rotation.objects.all()
+        key, rotations = signing.signing_key().public, Rotation.objects.exclude(retired="")
         return Response(
             {
                 "key": str(key),

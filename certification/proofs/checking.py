@@ -1,9 +1,9 @@
-"""Checking a bundle with nothing but the log's public key."""
+"""Checking a bundle or a receipt with nothing but the log's public key."""
 
 import math
 from typing import Any
 
-from certification.proofs.notes import SEAL, Checkpoint, Invalid, PublicKey, from_base64
+from certification.proofs.notes import RECEIPT, SEAL, Checkpoint, Invalid, PublicKey, from_base64
 from evaluations.ledger import canonical, merkle
 from evaluations.scoring.scorecard import Line, Rule, reach_verdict
 from evaluations.scoring.specs import PanelSpec, RubricSpec
@@ -34,6 +34,19 @@ def check_bundle(bundle: Any, key: PublicKey) -> dict[str, Any]:
         return _check_bundle(bundle, key)
     except MALFORMED as error:
         raise Invalid(f"The bundle is malformed: {error!r}.") from error
+
+
+def check_receipt(note: str, key: PublicKey) -> dict[str, Any]:
+    """The commitment that a receipt records, with the event that it pins."""
+    try:
+        receipt = canonical.decode(key.open_statement(RECEIPT, note, "The receipt").encode())
+        checkpoint = Checkpoint.open(receipt["checkpoint"], key)
+        terms = ("committed_at", "reference", "was_canonical", "certificate")
+        return _summary(check_entry(receipt["event"], "event", checkpoint), checkpoint) | {
+            "commitment": {name: receipt[name] for name in ("id", *terms)}
+        }
+    except MALFORMED as error:
+        raise Invalid(f"The receipt is malformed: {error!r}.") from error
 
 
 def check_entry(entry: Any, kind: str, checkpoint: Checkpoint) -> dict[str, Any]:
@@ -94,6 +107,12 @@ def _check_bundle(bundle: Any, key: PublicKey) -> dict[str, Any]:
         raise Invalid("The bundle has been changed since it was sealed.")
     if "\n\N{EM DASH}" in bundle["seal"].rpartition("\n\n")[2]:
         raise Invalid("The seal has more than one signature.")
+    exported = {"exported_at": bundle["exported_at"], "certificates": certificates}
+    return _summary(leaf, checkpoint) | exported
+
+
+def _summary(leaf: dict[str, Any], checkpoint: Checkpoint) -> dict[str, Any]:
+    event = leaf["content"]
     return {
         "event": event["id"],
         "agent": event["agent"]["slug"],
@@ -103,10 +122,8 @@ def _check_bundle(bundle: Any, key: PublicKey) -> dict[str, Any]:
         **event["verdict"],
         "panel_hash": event["panel"],
         "recorded_at": leaf["recorded_at"],
-        "exported_at": bundle["exported_at"],
         "entry": leaf["index"],
         "log_size": checkpoint.size,
-        "certificates": certificates,
     }
 
 

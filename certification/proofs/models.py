@@ -7,7 +7,7 @@ from evaluations.ledger.models import AppendOnly, Blob, Logged
 
 
 class Rotation(Logged):
-    """A change of signing key."""
+    """A change of signing key. Where the old one was lost, only `successor` is filled in."""
 
     retired = models.CharField(max_length=300)
     successor = models.CharField(max_length=300)

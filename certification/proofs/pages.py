@@ -1,3 +1,4 @@
+from datetime import timedelta
 from uuid import UUID
 
 from django.conf import settings
@@ -10,8 +11,11 @@ from django.views.decorators.http import require_safe
 from certification.proofs import signing
 from certification.proofs.bundles import make_bundle
 from certification.proofs.models import Erasure, Rotation
+from certification.site.limits import Limit, TooOften, client_address
 from evaluations.events.models import Event
 from evaluations.ledger.tree import BrokenLog
+
+BUNDLES = Limit("bundle downloads", 120, timedelta(minutes=1))
 
 
 @require_safe
@@ -35,9 +39,11 @@ def log(request: HttpRequest) -> HttpResponse:
 def bundle(request: HttpRequest, pk: UUID) -> HttpResponse:
     event = get_object_or_404(Event.objects.public().with_lineage(), pk=pk)
     try:
+        BUNDLES.spend(client_address(request))
         return download(make_bundle(event), "application/json", f"bundle-{event.pk}.json")
-    except BrokenLog as problem:
-        return render(request, "proofs/broken.html", {"problem": problem}, status=409)
+    except (BrokenLog, TooOften) as problem:
+        status = 429 if isinstance(problem, TooOften) else 409
+        return render(request, "proofs/no_bundle.html", {"problem": problem}, status=status)
 
 
 def download(body: bytes, content_type: str, name: str) -> HttpResponse:

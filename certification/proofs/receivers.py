@@ -1,14 +1,10 @@
-import logging
 from typing import Any
 
 from django.db import transaction
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 
-from evaluations.errors import Refused
 from evaluations.ledger.models import Leaf
-
-logger = logging.getLogger(__name__)
 
 
 @receiver(post_save, sender=Leaf)
@@ -18,9 +14,6 @@ def sign_after_commit(**signal: Any) -> None:
 
 
 def _sign() -> None:
-    from certification.proofs.signing import sign_checkpoint  # commands that only read do without
+    from certification.proofs import signing  # commands that only read do without it
 
-    try:
-        sign_checkpoint()
-    except Refused as refusal:
-        logger.error("%s", refusal)
+    signing.sign_quietly()

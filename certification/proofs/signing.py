@@ -1,5 +1,6 @@
 """The signing key and the last checkpoint. Both are kept where the database's owner is not."""
 
+import logging
 import os
 import secrets
 from pathlib import Path
@@ -17,6 +18,8 @@ from evaluations.ledger.tree import BrokenLog
 KEY_NAME = "signing.key"
 KEY_VARIABLE = "REJUDGE_SIGNING_KEY_FILE"
 
+logger = logging.getLogger(__name__)
+
 
 def key_path() -> Path:
     return Path(os.environ.get(KEY_VARIABLE) or storage.data_dir() / KEY_NAME).expanduser()
@@ -27,14 +30,16 @@ def checkpoint_path() -> Path:
 
 
 def signing_key() -> SigningKey:
-    # A lost key is never quietly replaced: buyers hold the old one.
-    if not os.environ.get(KEY_VARIABLE) and not checkpoint_path().exists():
-        name = f"rejudge/{secrets.token_hex(8)}"
-        storage.secret(KEY_NAME, lambda: SigningKey.generate(name).reveal())
+    # Only a new log gets a key. A lost one is never quietly replaced, since buyers hold it.
+    if not (os.environ.get(KEY_VARIABLE) or checkpoint_path().exists()) and tree.size() <= 1:
+        storage.secret(KEY_NAME, lambda: SigningKey.generate(_new_name()).reveal())
     try:
         return SigningKey.parse(key_path().read_text(errors="replace"))
-    except OSError as error:
-        raise BrokenLog(f"The signing key cannot be read: {error.strerror}.") from error
+    except (OSError, Refused) as error:
+        raise BrokenLog(
+            f"The log's signing key is missing or unreadable. Staff should put {KEY_NAME} back, "
+            "or failing that run `rejudge rotate_key --lost`."
+        ) from error
 
 
 def kept_checkpoint() -> Checkpoint | None:
@@ -66,15 +71,28 @@ def sign_checkpoint() -> Checkpoint:
         return checkpoint
 
 
-def rotate_key() -> Rotation:
+def sign_quietly() -> None:
+    """After a write, which has happened whether or not it can be signed."""
+    try:
+        sign_checkpoint()
+    except BrokenLog as problem:
+        logger.error("%s", problem)
+
+
+def rotate_key(*, lost: bool = False) -> Rotation:
     """Sign with a new key from now on. The old one vouches for it, and is then destroyed."""
-    old = signing_key()
-    new = SigningKey.generate(old.public.name)
-    rotation = Rotation(
-        retired=str(old.public),
-        successor=str(new.public),
-        handover=old.sign_statement(HANDOVER, str(new.public)),
-    )
+    try:
+        old = signing_key()
+    except BrokenLog:
+        if not lost:
+            raise
+        old = None
+    kept = kept_checkpoint()
+    new = SigningKey.generate(old.public.name if old else kept.origin if kept else _new_name())
+    rotation = Rotation(successor=str(new.public))
+    if old:
+        rotation.retired = str(old.public)
+        rotation.handover = old.sign_statement(HANDOVER, rotation.successor)
     try:
         # The file is swapped last, so no key ever signs without a handover on the record.
         with storage.replacing(key_path()) as file, locked(Lock.LOG):
@@ -84,11 +102,16 @@ def rotate_key() -> Rotation:
             rotation.save()
     except OSError as error:
         raise Refused(f"Cannot replace {key_path()}: {error.strerror}.") from error
+    sign_quietly()
     return rotation
 
 
 def signing_lock() -> FileLock:
     return FileLock(storage.data_dir() / "checkpoint.lock", mode=0o600, poll_interval=0.002)
+
+
+def _new_name() -> str:
+    return f"rejudge/{secrets.token_hex(8)}"
 
 
 def _extends(new: Checkpoint, old: Checkpoint) -> bool:

@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import ArgumentParser
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.conf import settings
@@ -35,6 +36,9 @@ class RejudgeCommand(BaseCommand):
     def arguments(self, parser: ArgumentParser) -> None:
         """Add the command's own arguments."""
 
+    def prepare(self) -> None:
+        prepare_database()
+
     def run(self, **options: Any) -> Any:
         """Do the work, and return what --json prints."""
 
@@ -49,7 +53,7 @@ class RejudgeCommand(BaseCommand):
     def handle(self, **options: Any) -> None:
         self.wants_json = options["json"]
         try:
-            prepare_database()
+            self.prepare()
             result = self.run(**options)
         except Refused as refusal:
             raise CommandError(str(refusal), returncode=BAD_INPUT) from refusal
@@ -66,6 +70,15 @@ class RejudgeCommand(BaseCommand):
     def say(self, message: str) -> None:
         """A remark that is no part of the result, so it stays off standard output."""
         self.stderr.write(message, style_func=str)
+
+    def track[Step](self, steps: Sequence[Step]) -> Iterable[Step]:
+        """Loop over `steps`, with a progress bar where a person is watching."""
+        if not sys.stderr.isatty():
+            return steps
+        from rich.console import Console
+        from rich.progress import track
+
+        return track(steps, console=Console(stderr=True), transient=True)
 
     def run_from_argv(self, argv: list[str]) -> None:
         """As Django's, but a refusal reads as a sentence, without "CommandError:" in front."""

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from evaluations.errors import Refused
-from evaluations.ledger import canonical, tree
+from evaluations.ledger import canonical, merkle, tree
 from evaluations.ledger.locks import Lock, locked, shared_now
 from evaluations.ledger.models import Leaf
 
@@ -20,7 +20,7 @@ def append(kind: str, content: dict[str, Any]) -> Leaf:
             recorded_at = max(recorded_at, head[1] + timedelta(microseconds=1))
         leaf = Leaf(index=index, kind=kind, format=FORMAT, recorded_at=recorded_at)
         leaf.body = body = leaf_body(leaf, content)
-        leaf.crown = tree.crown_for(index, body)
+        leaf.crown = merkle.grow(tree.peaks(index), index, merkle.leaf_hash(body))
         leaf.save(force_insert=True)
         return leaf
 

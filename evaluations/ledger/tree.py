@@ -28,10 +28,8 @@ def consistency_proof(old_size: int, size: int) -> list[bytes]:
     return merkle.roots(merkle.consistency_spans(old_size, size), _crowns)
 
 
-def crown_for(index: int, body: bytes) -> bytes:
-    """What to store with the next leaf."""
-    peaks = merkle.roots(merkle.full_subtrees(range(index)), _crowns)
-    return merkle.crown(index, merkle.leaf_hash(body), peaks)
+def peaks(size: int) -> list[bytes]:
+    return merkle.roots(merkle.full_subtrees(range(size)), _crowns)
 
 
 def _crowns(indexes: Iterable[int]) -> dict[int, bytes]:

@@ -6,8 +6,12 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
+from certification.certificates.policy import publish_policy
+from certification.proofs import signing
+from certification.proofs.audit import Report, audit
 from evaluations.events.models import Event
-from evaluations.ledger import log
+from evaluations.ledger import log, tree
+from evaluations.ledger.locks import snapshot
 from evaluations.ledger.models import Leaf
 from evaluations.work.models import Job
 from evaluations.work.worker import work_until_done
@@ -17,10 +21,26 @@ from tests.support.world import by_worth
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
-def test_writers_leave_a_log_with_no_gaps():
-    together(lambda n: [log.append("test", {"writer": n}) for _ in range(10)], 8)
+def test_eight_writers_leave_a_log_with_no_gaps_or_forks(caplog):
+    def write(writer):
+        for number in range(10):
+            publish_policy([{"title": f"Writer {writer}", "text": str(number)}])
+            yield signing.sign_checkpoint()
+
+    seen = [checkpoint for batch in together(lambda n: list(write(n)), 8) for checkpoint in batch]
     leaves = list(Leaf.objects.order_by("recorded_at").values_list("index", flat=True))
     assert leaves == list(range(81))
+    assert all(checkpoint.root == tree.root(checkpoint.size) for checkpoint in seen)
+    assert audit() == Report(entries=81, signed=81)
+    assert not caplog.records
+
+
+def test_a_snapshot_neither_sees_nor_holds_up_a_writer():
+    with snapshot():
+        assert tree.size() == 1
+        together(lambda _: log.append("test", {}), 1)
+        assert tree.size() == 1
+    assert tree.size() == 2
 
 
 def test_a_moment_past_the_head_waits_for_a_write_that_has_its_time_already():
