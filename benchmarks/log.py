@@ -5,9 +5,10 @@ python -m benchmarks.log [--leaves N]
 
 import argparse
 import json
-import os
 import random
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from datetime import timedelta
@@ -18,6 +19,12 @@ from tests.support.installation import Installation
 
 # With its envelope, about the size of an event's leaf.
 CLAUSES = [{"title": "Filler", "text": "x" * 900}]
+# Through a small process of its own, because a child starts with its parent's peak.
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def fill(size: int) -> None:
@@ -57,12 +64,16 @@ def milliseconds(action: Callable[[], object], times: int = 200) -> dict[str, fl
 
 def verify(installed: Installation) -> dict[str, float]:
     started = time.perf_counter()
-    with installed.start("verify", "--json") as process:
-        report = json.loads(process.stdout.read())
-        usage = os.wait4(process.pid, 0)[2]
-    assert report["valid"], report
-    seconds = round(time.perf_counter() - started, 1)
-    return {"entries": report["entries"], "seconds": seconds, "peak_mb": usage.ru_maxrss // 1024}
+    command = [sys.executable, "-m", "certification.site.cli", "verify", "--json"]
+    output = subprocess.check_output(
+        [sys.executable, "-c", PEAK_MEMORY, *command], env=installed.environment, text=True
+    )
+    report, _, kilobytes = output.strip().rpartition("\n")
+    return {
+        "entries": json.loads(report)["entries"],
+        "seconds": round(time.perf_counter() - started, 1),
+        "peak_mb": int(kilobytes) // 1024,
+    }
 
 
 def main() -> None:

@@ -77,7 +77,11 @@ def test_an_untouched_database_is_valid(story):
 def test_an_edited_deleted_or_moved_judgment_is_named(story):
     judgment = story.judgment
     which = (story.event.pk, "judgment of case 'c000'", judgment.judge.digest[:12])
-    changes = {"scores": {"quality": 10}, "status": "refused", "latency_ms": 10**6, }
+    changes = {
+        "scores": {"quality": 10},
+        "status": "refused",
+        "latency_ms": 10**6,
+    }
     for column, value in changes.items():
         with named(*which, column):
             edit(judgment, **{column: value})
