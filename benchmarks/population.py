@@ -22,13 +22,14 @@ from evaluations.events.models import Event, Reason, Run, Scorecard, Standing
 from evaluations.events.recording import Outcome, conclude, leaf_content
 from evaluations.evidence.cases import Case
 from evaluations.evidence.models import Evidence
-from evaluations.ledger import canonical, log
+from evaluations.ledger import log, merkle
 from evaluations.ledger.locks import Lock, locked
 from evaluations.ledger.models import Blob, Leaf
 from evaluations.scoring import definitions
 from evaluations.scoring.models import Panel, Suite, SuiteVersion
 from evaluations.scoring.specs import Dimension, JudgeSpec, RubricSpec
 from evaluations.work.models import Job
+from replays.drift.pairs import note_replays
 
 RUBRIC = RubricSpec(
     0,
@@ -37,6 +38,7 @@ RUBRIC = RubricSpec(
 )
 JUDGES = 5
 POOL = 40
+HASH_BYTES = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +84,10 @@ def populate(
             if Tier.earned_by(original, tiers):
                 grant(original, reason="It meets the tier.")
         definitions.adopt_panel(version.suite, panels[1])
-        _record([pair for _, *replay in last for pair in replay])
+        replays = [pair for _, *replay in last for pair in replay]
+        _record(replays)
+        for some in batched(replays, 200):
+            note_replays([event for event, _ in some])
         for *_, (event, _) in last[: certificates * 2]:
             review_event(event)
     _analyse()
@@ -187,11 +192,14 @@ def _event(outcome: Outcome, **purpose: object) -> Event:
 def _record(pairs: list[tuple[Event, Outcome]]) -> None:
     head = Leaf.objects.latest("index")
     indexes, start = count(head.index + 1), max(head.recorded_at, timezone.now())
+    tops = [part[-1] for part in merkle.full_subtrees(range(head.index + 1))]
+    crowned = Leaf.objects.filter(index__in=tops).order_by("index")
+    peaks = [bytes(leaf.crown)[-HASH_BYTES:] for leaf in crowned]
     jobs = Job.objects.bulk_create(Job(kind="judging", state=Job.State.FINISHED) for _ in pairs)
     for n, ((event, outcome), job) in enumerate(zip(pairs, jobs, strict=True), 1):
         event.recorded_at = start + timedelta(microseconds=n)
         content = leaf_content(event, outcome.rule, outcome.scorecard_digest)
-        event.leaf = _leaf(next(indexes), event.recorded_at, content)
+        event.leaf = _leaf(next(indexes), event.recorded_at, content, peaks)
         event.run = Run(
             job=job,
             evidence=event.evidence,
@@ -208,7 +216,10 @@ def _record(pairs: list[tuple[Event, Outcome]]) -> None:
     Scorecard.objects.bulk_create(Scorecard(event=e, body=o.scorecard_body) for e, o in pairs)
 
 
-def _leaf(index: int, recorded_at: datetime, content: dict[str, object]) -> Leaf:
-    fields = {"kind": "event", "format": log.FORMAT, "index": index}
-    body = fields | {"recorded_at": canonical.timestamp(recorded_at), "content": content}
-    return Leaf(**fields, recorded_at=recorded_at, body=canonical.encode(body))
+def _leaf(index: int, at: datetime, content: dict[str, object], peaks: list[bytes]) -> Leaf:
+    """As `log.append` makes it, with the tree's peaks kept in memory."""
+    leaf = Leaf(index=index, kind="event", format=log.FORMAT, recorded_at=at)
+    leaf.body = log.leaf_body(leaf, content)
+    leaf.crown = merkle.crown(index, merkle.leaf_hash(leaf.body), peaks)
+    peaks[len(peaks) - merkle.completed_by(index) :] = [leaf.crown[-HASH_BYTES:]]
+    return leaf

@@ -4,8 +4,17 @@ from benchmarks.population import populate
 from certification.certificates.models import Certificate, Review, Tier
 from certification.oracle.timeline import timeline
 from evaluations.events.models import Event
+from evaluations.ledger import merkle, tree
+from evaluations.ledger.models import Leaf
 from evaluations.scoring import definitions
 from tests.support.world import cases
+
+
+def root_of(hashes):
+    if len(hashes) == 1:
+        return hashes[0]
+    half = 1 << (len(hashes) - 1).bit_length() - 1
+    return merkle.node_hash(root_of(hashes[:half]), root_of(hashes[half:]))
 
 
 def drawn():
@@ -34,4 +43,6 @@ def test_the_benchmarks_population_has_replays_certificates_and_reviews(db):
     populate(agents=10, events=40, cases=3)
     assert (Event.objects.count(), Event.objects.exclude(replay_of=None).count()) == (40, 20)
     assert Certificate.objects.exists()
+    bodies = Leaf.objects.order_by("index").values_list("body", flat=True)
+    assert tree.root(tree.size()) == root_of([merkle.leaf_hash(bytes(body)) for body in bodies])
     assert Review.objects.open().exists()
