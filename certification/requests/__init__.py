@@ -1,0 +1,1 @@
+"""Buyers ask for a replay or for fresh evidence."""
