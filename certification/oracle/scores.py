@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cached_property
+from typing import Any
+from uuid import UUID
 
+from django.db.models import Count, Q, QuerySet
 from django.utils.dateparse import parse_datetime
 
 from certification.certificates.models import Certificate, Tier
+from certification.oracle.freshness import Freshness
 from evaluations.agents.models import Agent
 from evaluations.errors import Refused, listed
 from evaluations.events.models import Event, EventQuerySet
@@ -14,6 +18,11 @@ from evaluations.evidence.models import Evidence
 from evaluations.ledger import log
 from evaluations.ledger.locks import shared_now
 from evaluations.names import slug_for
+from evaluations.prepared import prepared
+from replays.judges.integrity import flag_on
+from replays.judges.models import Flag
+
+_END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class NoScore(Refused):
@@ -30,17 +39,36 @@ class Score:
         return "point_in_time" if self.as_of else "canonical"
 
     @cached_property
+    def moment(self) -> datetime:
+        return self.as_of or max(shared_now(), self.event.recorded_at)
+
+    @cached_property
+    def certificates(self) -> list[Certificate]:
+        """All that had been issued on this suite, newest first."""
+        return _certificates(self.event.agent_id, self.event.suite_id, self.moment)
+
+    @property
     def certificate(self) -> Certificate | None:
         """The newest live certificate, or failing that the last one issued."""
-        issued = Certificate.objects.filter(agent=self.event.agent_id, suite=self.event.suite_id)
-        return certificate_to_show(list(issued.with_state(self.as_of).with_lineage()))
+        return certificate_to_show(self.certificates)
 
     @cached_property
     def attempts(self) -> int:
-        submitted = Evidence.objects.filter(
-            agent=self.event.agent_id, suite_version__suite=self.event.suite_id
-        ).exclude(provenance=Evidence.Provenance.IMPORTED)
-        return (submitted.filter(submitted_at__lte=self.as_of) if self.as_of else submitted).count()
+        event, at = self.event, self.as_of or _END_OF_TIME
+        return int(_submissions(event.agent_id, event.suite_id, at)[0].submissions)
+
+    @cached_property
+    def flag(self) -> Flag | None:
+        """An open integrity flag on the score's event, or on that of its live certificate."""
+        held = self.certificate
+        events = [self.event, held.event] if held and held.is_live else [self.event]
+        if not _any_flag([event.pk for event in events]):
+            return None
+        return next(filter(None, (flag_on(event, self.as_of) for event in events)), None)
+
+    @cached_property
+    def freshness(self) -> Freshness:
+        return Freshness.of(self.event, self.moment)
 
 
 def find_score(
@@ -49,14 +77,15 @@ def find_score(
     """`events` are those that the reader may see."""
     if as_of:
         log.settle(as_of)
-    counting = events.filter(agent=agent).counting(as_of)
-    suite = slug_for(suite) if suite else _only_suite(counting)
-    event = counting.filter(suite__name=suite).with_lineage().first()
-    if event is None:
-        where = f" on {suite}" if suite else ""
-        when = f" as of {as_of:%Y-%m-%d %H:%M:%S} UTC" if as_of else ""
-        raise NoScore(f"{agent} has no conclusive score{where}{when}.")
-    return Score(event, as_of)
+    canonical = list(events.filter(agent=agent).canonical(as_of).with_lineage())
+    return _choose(canonical, agent.name, suite, as_of)
+
+
+def public_score(slug: str, suite: str | None = None, as_of: datetime | None = None) -> Score:
+    """`find_score` for strangers. This is the oracle's hot path."""
+    if as_of:
+        log.settle(as_of)
+    return _choose(_canonical(slug, as_of or _END_OF_TIME), slug, suite, as_of)
 
 
 def certificate_to_show(newest_first: list[Certificate]) -> Certificate | None:
@@ -85,11 +114,43 @@ def borderline(event: Event, tiers: list[Tier]) -> list[Tier]:
     return [tier for tier in tiers if low < tier.threshold <= high]
 
 
-def _only_suite(events: EventQuerySet) -> str | None:
-    suites = events.order_by().values_list("suite__certifying", "suite__name").distinct()
+@prepared
+def _canonical(slug: str, at: datetime) -> EventQuerySet:
+    return Event.objects.public().filter(agent__slug=slug).canonical(at).with_lineage()
+
+
+@prepared
+def _certificates(agent: int, suite: int, at: datetime) -> QuerySet[Certificate]:
+    return Certificate.objects.filter(agent=agent, suite=suite).with_state(at).with_lineage()
+
+
+@prepared
+def _submissions(agent: int, suite: int, at: datetime) -> QuerySet[Any]:
+    counted = Q(evidence__suite_version__suite=suite, evidence__submitted_at__lte=at)
+    counted &= ~Q(evidence__provenance=Evidence.Provenance.IMPORTED)
+    return (
+        Agent.objects.filter(pk=agent)
+        .only("pk")
+        .annotate(submissions=Count("evidence", filter=counted))
+    )
+
+
+@prepared
+def _any_flag(events: list[UUID]) -> QuerySet[Flag]:
+    return Flag.objects.filter(event__id__in=events)[:1]
+
+
+def _choose(canonical: list[Event], agent: str, suite: str | None, as_of: datetime | None) -> Score:
+    if suite:
+        suite = slug_for(suite)
+        canonical = [event for event in canonical if event.suite.name == suite]
     # A practice run should not make a question about the public score ambiguous.
-    names = sorted(name for certifying, name in suites if certifying)
-    names = names or sorted(name for _, name in suites)
-    if len(names) > 1:
+    canonical = [event for event in canonical if event.suite.certifying] or canonical
+    if len(canonical) > 1:
+        names = sorted(event.suite.name for event in canonical)
         raise Refused(f"This agent has scores on several suites. Name one: {listed(names)}.")
-    return names[0] if names else None
+    if not canonical:
+        where = f" on {suite}" if suite else ""
+        when = f" as of {as_of:%Y-%m-%d %H:%M:%S} UTC" if as_of else ""
+        raise NoScore(f"{agent} has no conclusive score{where}{when}.")
+    return Score(canonical[0], as_of)

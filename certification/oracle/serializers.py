@@ -1,12 +1,22 @@
 """The JSON of events, certificates and scores, the same from the API and from commands."""
 
 from typing import Any
+from urllib.parse import quote
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from certification.certificates.models import Certificate, State
+from certification.drift.serializers import DriftField
+from certification.oracle.freshness import STATES
+from certification.oracle.scores import Score
 from evaluations.events.models import Event
+from replays.drift.accounts import account_for
 from replays.judges.disclosure import disclose
+
+VIEWS = ["canonical", "point_in_time"]
+_FLAG = "A warning, while a compromised judge's verdict awaits correction."
+_DRIFT = DriftField()
 
 
 class LineageSerializer(serializers.Serializer):
@@ -78,6 +88,43 @@ class EventSerializer(ResultSerializer):
     reason = serializers.CharField()
     note = serializers.CharField()
     disclosure = DisclosureSerializer(source="*", allow_null=True)
+    judges_on_agents_model = serializers.ListField(
+        child=serializers.CharField(), help_text="Judges that run on the model the agent declares."
+    )
+    drift = DriftField(source="*")
+    integrity_flag = serializers.SerializerMethodField(help_text=_FLAG)
+
+    def get_integrity_flag(self, event: Event) -> str | None:
+        # Read through the relation, which a list prefetches.
+        return next((str(flag) for flag in event.flags.all() if not flag.correction_id), None)
+
+
+class ReplaySerializer(serializers.Serializer):
+    lineage = LineageSerializer(source="*")
+    suite = serializers.CharField(source="suite.name")
+    standing = serializers.CharField()
+    reason = serializers.CharField()
+    before = serializers.FloatField(source="replay_of.composite", allow_null=True)
+    after = serializers.FloatField(source="composite", allow_null=True)
+    delta = serializers.FloatField(allow_null=True)
+    dimension_deltas = serializers.SerializerMethodField()
+    disclosure = DisclosureSerializer(source="*")
+
+    def get_dimension_deltas(self, replay: Event) -> dict[str, float]:
+        before, after = replay.original.dimensions, replay.dimensions
+        return {name: after[name] - before[name] for name in after if name in before}
+
+
+class AgeSerializer(serializers.Serializer):
+    since = serializers.DateTimeField()
+    days = serializers.IntegerField()
+    state = serializers.CharField(help_text=f"One of {', '.join(STATES)}.")
+
+
+class FreshnessSerializer(serializers.Serializer):
+    state = serializers.CharField(help_text="The worse of the two.")
+    judging = AgeSerializer()
+    evidence = AgeSerializer()
 
 
 class CertificateSerializer(serializers.Serializer):
@@ -102,18 +149,60 @@ class CertificateSerializer(serializers.Serializer):
         return certificate.tier.lower()
 
 
-class ScoreSerializer(ResultSerializer):
-    """The canonical event's result, with the fields of the `Score` around it."""
+class ListingSerializer(ResultSerializer):
+    """A canonical event's result, with the fields of the `Listing` or `Score` around it."""
 
-    view = serializers.ChoiceField(["canonical", "point_in_time"])
-    as_of = serializers.DateTimeField(allow_null=True)
+    view = serializers.ChoiceField(VIEWS, default="canonical")
     lineage = LineageSerializer(source="event")
     certificate = CertificateSerializer(allow_null=True)
-    attempts = serializers.IntegerField(help_text="Submissions by this agent to this suite.")
+    freshness = FreshnessSerializer()
+    integrity_flag = serializers.CharField(source="flag", allow_null=True, help_text=_FLAG)
     history_url = serializers.CharField(source="event.agent.get_absolute_url")
+    events_url = serializers.SerializerMethodField()
 
     def get_fields(self) -> dict[str, serializers.Field]:
         fields = super().get_fields()
         for name in ResultSerializer._declared_fields:
             fields[name].source = f"event.{fields[name].source or name}"
         return fields
+
+    def get_events_url(self, score: Score) -> str:
+        event = score.event
+        return f"/api/v1{event.agent.get_absolute_url()}events?suite={quote(event.suite.name)}"
+
+
+class ScoreSerializer(ListingSerializer):
+    as_of = serializers.DateTimeField(allow_null=True)
+    attempts = serializers.IntegerField(help_text="Submissions by this agent to this suite.")
+    drift = serializers.SerializerMethodField()
+
+    @extend_schema_field(DriftField())
+    def get_drift(self, score: Score) -> Any:
+        # A bound `DriftField` remembers its answers, and the API keeps one `ScoreSerializer`.
+        account = None if score.as_of else account_for(score.event)
+        return account and _DRIFT.to_representation(account)
+
+
+class ScoreFreshnessSerializer(serializers.Serializer):
+    view = serializers.ChoiceField(VIEWS)
+    as_of = serializers.DateTimeField(allow_null=True)
+    freshness = FreshnessSerializer()
+    lineage = LineageSerializer(source="event")
+
+
+class EligibilitySerializer(serializers.Serializer):
+    view = serializers.ChoiceField(VIEWS, default="canonical")
+    eligible = serializers.BooleanField()
+    summary = serializers.CharField()
+    reasons = serializers.ListField(
+        child=serializers.CharField(), help_text="Why not, in words. Empty for a yes."
+    )
+    codes = serializers.ListField(
+        child=serializers.CharField(), help_text="A fixed name for each reason, in the same order."
+    )
+    certificate = CertificateSerializer(allow_null=True)
+    lineage = LineageSerializer(
+        source="event", allow_null=True, help_text="The latest judging of the certified evidence."
+    )
+    freshness = FreshnessSerializer(allow_null=True)
+    request_url = serializers.CharField(help_text="Where to ask for a replay or fresh evidence.")

@@ -1,5 +1,6 @@
 """Template filters, built in to every template."""
 
+import re
 from typing import Any
 
 from django import template
@@ -7,6 +8,8 @@ from django import template
 from evaluations.scoring.arithmetic import shown
 
 register = template.Library()
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @register.filter
@@ -17,6 +20,12 @@ def score(value: float | None) -> str:
 @register.filter
 def signed(delta: float | None) -> str:
     return "none" if delta is None else f"{delta:+z.2f}".replace("-", "\N{MINUS SIGN}")
+
+
+@register.filter
+def xml_text(text: object) -> str:
+    """Without the characters that XML cannot hold even when escaped."""
+    return _NOT_XML.sub("", str(text))
 
 
 @register.filter

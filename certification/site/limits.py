@@ -49,10 +49,10 @@ class Limit:
 
 def client_address(request: HttpRequest) -> str:
     """Whom to count a request against. One IPv6 customer holds a whole /64."""
-    address: str = request.META.get("REMOTE_ADDR", "")
+    address = str(request.META.get("REMOTE_ADDR", ""))
     # An https site is behind a proxy. Only the last entry is the proxy's own word.
     if settings.SECURE_PROXY_SSL_HEADER:
-        address = request.META.get("HTTP_X_FORWARDED_FOR", address).rpartition(",")[2].strip()
+        address = request.headers.get("X-Forwarded-For", address).rpartition(",")[2].strip()
     try:
         parsed = ip_address(address)
     except ValueError:

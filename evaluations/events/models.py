@@ -1,23 +1,26 @@
+import re
 import uuid
 import zlib
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+import orjson
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, Max, OuterRef, Q
 
 from evaluations.agents.models import Agent
 from evaluations.errors import Refused
 from evaluations.evidence.models import Evidence
-from evaluations.ledger import canonical
 from evaluations.ledger.models import AppendOnly, Blob, Logged
 from evaluations.programme.models import COST
 from evaluations.scoring.models import Judge, Panel, Suite, SuiteCase, prefetch_seated
 from evaluations.scoring.replies import Status
 from evaluations.work.models import Job
+
+_SNAPSHOT = re.compile(r"[-@](20\d\d-?\d\d-?\d\d|[01]\d[0-3]\d|00\d|latest)$")
 
 
 class Standing(models.TextChoices):
@@ -119,6 +122,15 @@ class EventQuerySet(models.QuerySet["Event"]):
         )
         return self.counting(at).filter(~Exists(rivals.filter(newer)))
 
+    def canonical_of_all(self, at: datetime | None = None) -> "EventQuerySet":
+        """The same as `canonical`, in one pass over an index: quicker for lists of agents."""
+        counting = Event.objects.counting(at).order_by()
+        evidence = counting.values("agent", "suite").annotate(last=Max("evidence")).values("last")
+        on_it = counting.filter(evidence__in=evidence)
+        return self.filter(
+            leaf__in=on_it.values("evidence").annotate(last=Max("leaf")).values("last")
+        )
+
     def with_lineage(self) -> "EventQuerySet":
         return self.select_related(
             "agent",
@@ -172,7 +184,11 @@ class Event(Logged):
 
     class Meta:
         indexes = [
-            models.Index(fields=["agent", "suite", "-evidence", "-leaf"], name="canonical_first")
+            # It holds all that `counting` asks about, so choosing an event reads no row.
+            models.Index(
+                fields=["agent", "suite", "-evidence", "-leaf", "standing", "status"],
+                name="canonical_first",
+            )
         ]
 
     def __str__(self) -> str:
@@ -203,6 +219,16 @@ class Event(Logged):
         return None if before is None or self.composite is None else self.composite - before
 
     @property
+    def judges_on_agents_model(self) -> list[Judge]:
+        """Models tend to favour their own writing, so these judges are disclosed."""
+        own = _model_family(self.evidence.agent_version.model)
+
+        def names(judge: Judge) -> list[str]:
+            return [judge.spec.model, *self.served.get(judge.digest, {}).get("models", [])]
+
+        return [j for j in self.panel.seated if own and own in map(_model_family, names(j))]
+
+    @property
     def notice(self) -> str:
         """What a buyer should know before relying on this score."""
         origin = {
@@ -222,6 +248,11 @@ class Event(Logged):
         )
 
 
+def _model_family(name: str) -> str:
+    """A model's name without its provider or its snapshot's date."""
+    return _SNAPSHOT.sub("", name.strip().lower().rpartition("/")[2])
+
+
 class Scorecard(AppendOnly):
     """Each judge's numbers for an event, as the canonical bytes that its leaf commits to."""
 
@@ -236,4 +267,4 @@ class Scorecard(AppendOnly):
 
     @cached_property
     def lines(self) -> Any:
-        return canonical.decode(zlib.decompress(self.body))
+        return orjson.loads(zlib.decompress(self.body))

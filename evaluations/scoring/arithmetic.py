@@ -18,6 +18,13 @@ def trimmed_each_side(valid: int, seats: int, trim: float) -> int:
     return min(math.floor(exact(trim) * seats), (valid - 1) // 2)
 
 
+def trimmed_places(scores: Sequence[float], seats: int, trim: float) -> set[int]:
+    """Which scores `trimmed_mean` leaves out. Among equal ones the choice changes nothing."""
+    dropped = trimmed_each_side(len(scores), seats, trim)
+    places = sorted(range(len(scores)), key=scores.__getitem__)
+    return {*places[:dropped], *places[len(places) - dropped :]}
+
+
 def trimmed_mean(scores: Sequence[float], seats: int, trim: float) -> Fraction:
     dropped = trimmed_each_side(len(scores), seats, trim)
     return mean([exact(score) for score in sorted(scores)[dropped : len(scores) - dropped]])

@@ -17,6 +17,15 @@ def public_paths(event):
         *(certificate.get_absolute_url() for certificate in event.original.certificates.all()),
         "/api/v1/agents/helper/score",
         "/api/v1/agents/helper/events",
+        "/api/v1/agents/helper/replays",
+        "/api/v1/agents/helper/certificates",
+        "/api/v1/agents/helper/freshness",
+        "/api/v1/agents/helper/eligibility?tier=gold",
+        f"/api/v1/events/{event.pk}",
+        f"/events/{event.pk}/cases/",
+        "/agents/helper/badge.svg",
+        "/agents/helper/feed.atom",
+        "/agents/helper/request/",
     ]
 
 
@@ -87,6 +96,7 @@ def test_queries_do_not_grow_with_the_record(world, client):
                 client.get(path)
             yield len(queries)
 
+    add("helper", 8.9)
     few = list(counts(add("helper", 9)))
     add("second", 9), add("third", 8), add("helper", 9.1)
     assert list(counts(add("helper", 9.2))) == few
