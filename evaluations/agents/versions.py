@@ -4,8 +4,8 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.dispatch import Signal
 
-from evaluations.agents.models import Agent, AgentVersion
-from evaluations.errors import Refused
+from evaluations.agents.models import Agent, AgentVersion, Operator
+from evaluations.errors import Refused, plain_text
 from evaluations.ledger import canonical
 from evaluations.ledger.locks import Lock, locked
 from evaluations.ledger.models import Blob
@@ -32,55 +32,77 @@ def find_agent(name: str) -> Agent:
 
 
 def find_or_create_agent(name: str) -> Agent:
-    agent = Agent(slug=slug_for(name), name=name.strip())
-    try:
-        agent.clean_fields()
-    except ValidationError as error:
-        raise Refused(f"{name!r} cannot name an agent. {error.messages[0]}") from error
+    agent = _named(name)
     return Agent.objects.get_or_create(slug=agent.slug, defaults={"name": agent.name})[0]
+
+
+def add_agent(operator: Operator, name: str, description: str = "") -> Agent:
+    # Names are first come, first served, so they are not for whoever can sign up.
+    if operator.approved_at is None:
+        raise Refused(f"Staff have not approved {operator} yet.")
+    agent = _named(name)
+    fields = {"name": agent.name, "description": plain_text(description, "A description")}
+    agent, is_new = Agent.objects.get_or_create(
+        slug=agent.slug, defaults={"operator": operator, **fields}
+    )
+    if not is_new:
+        raise Refused(f"The name {agent.slug} is taken. Choose another.")
+    return agent
 
 
 def declare_version(agent: Agent, declaration: Declaration) -> AgentVersion:
     """The agent's version as declared: the current one if nothing differs, or else a new one."""
     with locked(Lock.LOG):
-        current = agent.current_version()
-        before = _harness(current)
-        given = {"system_prompt": declaration.system_prompt, "tools": declaration.tools}
-        harness = before | {key: value for key, value in given.items() if value is not None}
-        model = declaration.model
-        if model is None:
-            model = current.model if current else ""
-        if (
-            current
-            and declaration.label in (None, "", current.label)
-            and model == current.model
-            and canonical.encode(harness) == canonical.encode(before)
-        ):
-            return current
-
-        number = current.number + 1 if current else 1
-        version = AgentVersion(
-            agent=agent, number=number, label=declaration.label or str(number), model=model
-        )
-        if (
-            not (version.label + model).isprintable()
-            or len(version.label) > 100
-            or len(model) > 200
-        ):
-            raise Refused("A version's label and model are one line, of 100 and 200 characters.")
-        if agent.versions.filter(label=version.label).exists():
-            # Buyers ask for a version by its label, so a label must keep its meaning.
-            raise Refused(f"{agent} already has a version {version.label!r}. Give a new label.")
-        version.harness = Blob.salted(harness, owner_id=agent.operator_id)
-        version.harness.save()
-        version.save()
-        version_declared.send(AgentVersion, version=version)
+        version = plan_version(agent, declaration)
+        if version.pk is None:
+            version.harness.save()
+            version.save()
+            version_declared.send(AgentVersion, version=version)
         return version
 
 
-def _harness(version: AgentVersion | None) -> dict[str, Any]:
+def plan_version(agent: Agent, declaration: Declaration) -> AgentVersion:
+    """What `declare_version` would give. A new version is not saved."""
+    current = agent.current_version()
+    before = harness_of(current)
+    given = {"system_prompt": declaration.system_prompt, "tools": declaration.tools}
+    harness = before | {key: value for key, value in given.items() if value is not None}
+    model = declaration.model
+    if model is None:
+        model = current.model if current else ""
+    if (
+        current
+        and declaration.label in (None, "", current.label)
+        and model == current.model
+        and canonical.encode(harness) == canonical.encode(before)
+    ):
+        return current
+
+    number = current.number + 1 if current else 1
+    version = AgentVersion(
+        agent=agent, number=number, label=declaration.label or str(number), model=model
+    )
+    if not (version.label + model).isprintable() or len(version.label) > 100 or len(model) > 200:
+        raise Refused("A version's label and model are one line, of 100 and 200 characters.")
+    if agent.versions.filter(label=version.label).exists():
+        # Buyers ask for a version by its label, so a label must keep its meaning.
+        raise Refused(f"{agent} already has a version {version.label!r}. Give a new label.")
+    version.harness = Blob.salted(harness, owner_id=agent.operator_id)
+    return version
+
+
+def harness_of(version: AgentVersion | None) -> dict[str, Any]:
     blank: dict[str, Any] = {"system_prompt": "", "tools": []}
     if version is None or version.harness.body is None:
         return blank
     stored = version.harness.value
     return {key: stored[key] for key in blank}
+
+
+def _named(name: str) -> Agent:
+    agent = Agent(slug=slug_for(name), name=name.strip())
+    try:
+        agent.clean_fields()
+    except ValidationError as error:
+        raise Refused(f"{name!r} cannot name an agent. {error.messages[0]}") from error
+    return agent

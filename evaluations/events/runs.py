@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from evaluations.agents.models import Agent, Operator
+from evaluations.agents.models import Agent, AgentVersion, Operator
 from evaluations.agents.versions import Declaration, declare_version
 from evaluations.errors import Refused
 from evaluations.events.estimates import Estimate, estimate
@@ -58,32 +58,46 @@ def submit(
 
     With a `payer`, this is that operator's own submission, and the limits on operators apply.
     """
-    draft, panel = submission.draft, submission.panel
-    suite = draft.suite_version.suite
     with locked(Lock.LOG):
         version = declare_version(agent, declaration or Declaration())
-        # Capture may confirm what was self-reported, but an upload adds nothing to a capture.
-        known = agent.evidence.filter(
-            suite_version=draft.suite_version,
-            digest=draft.digest,
-            provenance__in=[provenance, Evidence.Provenance.CAPTURED],
-        ).last()
-        if known and known.agent_version != version:
-            raise Refused(
-                f"This is the evidence of version {known.agent_version}, and {agent} is now at "
-                f"version {version}. A new version needs new evidence."
-            )
-        if known and (run := _existing_run(known, panel)):
-            return run
-        if payer and not known:
-            check_may_submit(payer, agent, suite, provenance)
-        # The first panel used is adopted, unless it got stuck before it had judged anything.
-        if suite.adoption().panel is None or (known and not suite.events.exists()):
-            definitions.adopt_panel(suite, panel)
-        evidence = known or draft.store(version, provenance)
-        return start_run(
-            evidence, panel, submission.estimate, payer=payer, requested_by=requested_by
+        if payer and not known_evidence(agent, submission.draft, provenance):
+            check_may_submit(payer, agent, submission.draft.suite_version.suite, provenance)
+        return admit(version, submission, provenance, payer=payer, requested_by=requested_by)
+
+
+def admit(
+    version: AgentVersion,
+    submission: Submission,
+    provenance: str,
+    *,
+    payer: Operator | None,
+    requested_by: User | None,
+) -> Run:
+    """As `submit`, for a caller that holds the LOG lock and has applied the limits."""
+    draft, panel = submission.draft, submission.panel
+    suite = draft.suite_version.suite
+    known = known_evidence(version.agent, draft, provenance)
+    if known and known.agent_version != version:
+        raise Refused(
+            f"This is the evidence of version {known.agent_version}, and {version.agent} is now at "
+            f"version {version}. A new version needs new evidence."
         )
+    if known and (run := _existing_run(known, panel)):
+        return run
+    # The first panel used is adopted, unless it got stuck before it had judged anything.
+    if suite.adoption().panel is None or (known and not suite.events.exists()):
+        definitions.adopt_panel(suite, panel)
+    evidence = known or draft.store(version, provenance)
+    return start_run(evidence, panel, submission.estimate, payer=payer, requested_by=requested_by)
+
+
+def known_evidence(agent: Agent, draft: Draft, provenance: str) -> Evidence | None:
+    # Capture may confirm what was self-reported, but an upload adds nothing to a capture.
+    return agent.evidence.filter(
+        suite_version=draft.suite_version,
+        digest=draft.digest,
+        provenance__in=[provenance, Evidence.Provenance.CAPTURED],
+    ).last()
 
 
 def adopted_panel(suite: Suite) -> Panel:
@@ -104,21 +118,42 @@ def check_may_spend(operator: Operator) -> None:
         raise Refused(f"Staff have not approved {operator} yet.")
 
 
-def check_may_submit(operator: Operator, agent: Agent, suite: Suite, provenance: str) -> None:
-    check_may_spend(operator)
+def check_may_submit(
+    operator: Operator | None, agent: Agent, suite: Suite, provenance: str
+) -> None:
+    if operator:
+        check_may_spend(operator)
     if provenance == Evidence.Provenance.UPLOADED and not suite.allows_uploads:
         raise Refused(f"Suite {suite} takes no uploads. Give an endpoint to be called instead.")
-    if not suite.certifying:
-        return
-    programme = Programme.current()
-    recent = agent.evidence.filter(
-        suite_version__suite=suite, submitted_at__gt=attempt_window_start(programme)
-    ).exclude(provenance=Evidence.Provenance.IMPORTED)
-    if recent.count() >= programme.submissions_per_window:
+    if attempts_left(agent, suite) == 0:
+        programme = Programme.current()
         raise Refused(
             f"{agent} has had its {programme.submissions_per_window} submissions to {suite} in "
             f"{programme.attempt_window_days} days. Practice suites have no such limit."
         )
+
+
+def attempts_left(agent: Agent, suite: Suite) -> int | None:
+    """None where there is no limit."""
+    if not suite.certifying:
+        return None
+    programme = Programme.current()
+    made = count_attempts(agent, suite, since=attempt_window_start(programme))
+    return max(0, programme.submissions_per_window - made)
+
+
+def count_attempts(
+    agent: Agent, suite: Suite, *, since: datetime | None = None, at: datetime | None = None
+) -> int:
+    """A capture counts from its start, whatever comes of it: the agent has seen the cases."""
+    within = Q(suite_version__suite=suite)
+    if since:
+        within &= Q(submitted_at__gt=since)
+    if at:
+        within &= Q(submitted_at__lte=at)
+    uploads = agent.evidence.filter(within, capture=None)
+    uploads = uploads.exclude(provenance=Evidence.Provenance.IMPORTED)
+    return uploads.values("pk").union(agent.captures.filter(within).values("pk"), all=True).count()
 
 
 def start_run(

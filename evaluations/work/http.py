@@ -33,11 +33,13 @@ class Response:
         return seconds if math.isfinite(seconds) else 0
 
 
-async def open_http() -> "aiohttp.ClientSession":
+async def open_http(
+    socket_factory: "aiohttp.SocketFactoryType | None" = None,
+) -> "aiohttp.ClientSession":
     import aiohttp
 
     # Lanes bound concurrency, so the pool does not.
-    connector = aiohttp.TCPConnector(limit=0)
+    connector = aiohttp.TCPConnector(limit=0, socket_factory=socket_factory)
     return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 

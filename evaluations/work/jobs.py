@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from django.conf import settings
 from django.db import OperationalError, transaction
 from django.db.models import QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
@@ -15,6 +16,9 @@ from evaluations.work.calls import Call, Cause, Usage
 from evaluations.work.models import Chunk, Job, Lane
 
 CHUNK_SIZE = 8
+
+# Sent inside the transaction, with `job`.
+job_paused = Signal()
 
 logger = logging.getLogger(__name__)
 
@@ -73,10 +77,15 @@ def send_task(name: str) -> None:
     transaction.on_commit(lambda: import_string(settings.TASK_APP).send_task(name), robust=True)
 
 
+@transaction.atomic
 def pause(jobs: QuerySet[Job], cause: Cause, message: str) -> int:
-    return jobs.filter(state=Job.State.RUNNING).update(
-        state=Job.State.PAUSED, pause_cause=cause, pause_message=message, paused_at=timezone.now()
+    now = timezone.now()
+    count = jobs.filter(state=Job.State.RUNNING).update(
+        state=Job.State.PAUSED, pause_cause=cause, pause_message=message, paused_at=now
     )
+    for job in Job.objects.filter(state=Job.State.PAUSED, paused_at=now).select_related("payer"):
+        job_paused.send(Job, job=job)
+    return count
 
 
 def resume(jobs: QuerySet[Job]) -> int:

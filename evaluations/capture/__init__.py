@@ -1,0 +1,1 @@
+"""Calling an agent's own endpoint for its evidence."""
