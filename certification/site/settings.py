@@ -30,6 +30,27 @@ if PUBLIC_URL.startswith("https://"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # HSTS for subdomains, and preloading, would bind other sites on the domain for a year.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+
+HAS_MAIL_SERVER = bool(env.str("REJUDGE_SMTP_URL", ""))
+MAILERS: dict[str, Any] = {"default": {"BACKEND": "certification.site.mail.ConsoleBackend"}}
+if HAS_MAIL_SERVER:
+    _smtp = env.email_url("REJUDGE_SMTP_URL")
+    MAILERS["default"] = {
+        "OPTIONS": {
+            "host": _smtp["EMAIL_HOST"],
+            "port": _smtp["EMAIL_PORT"],
+            "username": _smtp["EMAIL_HOST_USER"],
+            "password": _smtp["EMAIL_HOST_PASSWORD"],
+            "use_tls": _smtp.get("EMAIL_USE_TLS"),
+            "use_ssl": _smtp.get("EMAIL_USE_SSL"),
+            "timeout": 15,
+        }
+    }
+DEFAULT_FROM_EMAIL = env.str(
+    "REJUDGE_MAIL_FROM", f"rejudge@{urlsplit(PUBLIC_URL).hostname or 'localhost'}"
+)
 
 _OUR_APPS = ["certification", "replays", "evaluations"]
 INSTALLED_APPS = [
@@ -94,6 +115,7 @@ SECURE_CSP = {
     "base-uri": [CSP.NONE],
     "form-action": [CSP.SELF],
     "frame-ancestors": [CSP.NONE],
+    "img-src": [CSP.SELF, "data:"],  # the QR code that sets up two-factor
     "object-src": [CSP.NONE],
 }
 
@@ -102,8 +124,27 @@ AUTH_PASSWORD_VALIDATORS = [
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
 
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "console"
+ACCOUNT_ADAPTER = "certification.console.accounts.AccountAdapter"
+ACCOUNT_LOGIN_METHODS = {"email", "username"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*", "password2*"]
+ACCOUNT_EMAIL_VERIFICATION = "mandatory"
+ACCOUNT_LOGIN_ON_EMAIL_CONFIRMATION = True
+ACCOUNT_EMAIL_NOTIFICATIONS = True
+ACCOUNT_REAUTHENTICATION_REQUIRED = True
+ACCOUNT_MAX_EMAIL_ADDRESSES = 3
+MFA_ADAPTER = "certification.console.accounts.TwoFactorAdapter"
+
+# Log-in limits and used two-factor codes are kept here, so every process must see the same one.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
 
 LANGUAGE_CODE = "en-gb"
 USE_I18N = False

@@ -3,6 +3,7 @@ from django.urls import include, path, register_converter
 from django.urls.converters import StringConverter
 from drf_spectacular.views import SpectacularAPIView
 
+from certification.console.accounts import StaffLoginView
 from certification.site import views
 from evaluations.topics import topic_modules
 
@@ -19,6 +20,7 @@ admin.site.site_header = admin.site.site_title = "Rejudge staff"
 urlpatterns = [
     *(path("", include(urls)) for urls in topic_modules("certification", "routes")),
     path("accounts/", include("allauth.urls")),
+    path("admin/login/", StaffLoginView.as_view()),
     path("admin/", admin.site.urls),
     path("api/schema/", SpectacularAPIView.as_view(), name="api-schema"),
     path("healthz", views.health, name="health"),

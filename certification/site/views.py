@@ -23,7 +23,11 @@ def health(request: HttpRequest) -> HttpResponse:
 
 
 def site_context(request: HttpRequest) -> dict[str, Any]:
-    return {"programme": SimpleLazyObject(Programme.current), "demo_notice": settings.DEMO_NOTICE}
+    return {
+        "programme": SimpleLazyObject(Programme.current),
+        "demo_notice": settings.DEMO_NOTICE,
+        "has_mail_server": settings.HAS_MAIL_SERVER,
+    }
 
 
 def api_error(error: Exception, context: dict[str, Any]) -> Response | None:

@@ -1,0 +1,1 @@
+from tests.support.console import agent, endpoint, owner  # noqa: F401
