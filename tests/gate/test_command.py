@@ -57,6 +57,21 @@ def test_every_output_names_the_layer_case_step_tool_and_field(capsys):
         assert "Case 0, step 1: invented_value in get_order, field order_id." in output
 
 
+def test_runs_that_name_no_case_are_paired_by_what_was_asked(gate):
+    def write(name, numbers):
+        chats = (
+            [{"role": "user", "content": f"Question {n}"}, {"role": "assistant", "content": "So."}]
+            for n in numbers
+        )
+        Path(name).write_text("\n".join(json.dumps({"messages": chat}) for chat in chats))
+
+    write("good.jsonl", range(8))
+    write("bad.jsonl", range(9, 1, -1))
+    status, decision = gate(*SIDES)
+    assert (status, decision["paired_cases"]) == (3, 6)
+    assert "Question 0" in decision["doubts"][0]
+
+
 def test_text_from_a_run_stays_text(capsys):
     write_runs("bad.jsonl", "B9999", tool="\x1b[2J<img src=x>\n# [a](b) @team")
     main([*SIDES, "--junit=gate.xml", "--markdown=gate.md"])

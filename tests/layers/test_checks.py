@@ -110,6 +110,7 @@ def test_each_fault_is_found_in_its_layer_alone(steps, finding):
         [*(call("get_job", state) for state in ("queued", "running", "done")), DONE],
         [ORDER, call("add_note", n=1), ORDER, call("add_note", n=2), ORDER, DONE],
         [user("Make it next Friday"), call("set_day", day="2024-05-24"), DONE],
+        [user("All of June"), call("get_sales", start="2024-06-01", end="2024-06-30"), DONE],
         [user("Ring (555) 123-4567"), call("dial", phone="+15551234567"), DONE],
         [call("write_file", path="notes2.txt", text="Step 1"), DONE],
         [finds("x"), finds("refund rules", "Refunds take ten days."), says("Ten days.")],

@@ -1,6 +1,7 @@
 """What the agent had been told by each step, indexed once so that a long run stays linear."""
 
 import re
+from calendar import monthrange
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property
@@ -58,7 +59,9 @@ class Knowledge:
             first.get(year, _NEVER) >= before for year in years
         ):
             return False
-        forms = ((day.month, day.day), (None, day.day), "relative")
+        forms: list[object] = [(day.month, day.day), (None, day.day), "relative"]
+        if day.day in (1, monthrange(day.year, day.month)[1]):
+            forms.append((day.month, None))  # an end of a month that the user named as a whole
         return any(first.get(form, _NEVER) < before for form in forms)
 
     @cached_property
@@ -106,7 +109,10 @@ def _dates_in(text: str, is_the_user: bool) -> Iterator[object]:
         yield from ((int(one), int(other)), (int(other), int(one)))
     for month in _MONTH.finditer(text):
         nearby = text[max(month.start() - 16, 0) : month.end() + 16]
-        yield from ((_MONTHS.index(month[0][:3]) + 1, int(day)) for day in _DAY.findall(nearby))
+        number, days = _MONTHS.index(month[0][:3]) + 1, _DAY.findall(nearby)
+        yield from ((number, int(day)) for day in days)
+        if is_the_user and not days:
+            yield number, None
     if is_the_user:
         if not _MONTH.search(text):
             yield from ((None, int(day)) for day in _ORDINAL.findall(text))

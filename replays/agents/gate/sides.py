@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from evaluations.errors import BadFile, Place
 from evaluations.evidence.files import Source
 from evaluations.evidence.readers import read_recordings
-from evaluations.evidence.trajectory import Recording
+from evaluations.evidence.trajectory import Kind, Recording
+from evaluations.ledger import canonical
 from evaluations.scoring.layers import DEFAULT_RULES, Rules, ScoredRun, score_recording
 from evaluations.scoring.layers.drift import Shapes
 from evaluations.scoring.layers.findings import one_line
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from evaluations.scoring.layers.panel import FilePanel
 
 _SAVED = "rejudge-scores/1"
-_OPENS_AS_SAVED = re.compile(rf'\s*\{{\s*"format":\s*"{_SAVED}"')
+_OPENS_AS_SAVED = re.compile(rf'\{{\s*"format":\s*"{_SAVED}"'.encode())
 
 type Side = Sequence[Recording | ScoredRun]
 
@@ -32,11 +33,11 @@ class Scorers:
 
 
 def read_side(source: Source) -> Side:
-    text = source.text()
-    if not _OPENS_AS_SAVED.match(text):
-        return read_recordings(source)
+    source = Source(source.name, source.unpacked())
+    if not _OPENS_AS_SAVED.search(source.data, 0, 100):
+        return [_with_a_case(recording) for recording in read_recordings(source)]
     try:
-        return [ScoredRun.from_document(run) for run in json.loads(text)["runs"]]
+        return [ScoredRun.from_document(run) for run in json.loads(source.text())["runs"]]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise BadFile(Place(source.name), "holds saved scores, and is damaged.") from error
 
@@ -63,6 +64,14 @@ def score_sides(
     fresh = iter(scored)
     ordered = [run if isinstance(run, ScoredRun) else next(fresh) for run in runs]
     return ordered[: len(baseline)], ordered[len(baseline) :]
+
+
+def _with_a_case(recording: Recording) -> Recording:
+    """Trace ids never pair, and places in a file may pair wrongly. What was asked is safer."""
+    asked = next((s.text for s in recording.trajectory.steps if s.kind is Kind.USER), "")
+    if recording.has_case_id or not asked:
+        return recording
+    return replace(recording, case=f"{one_line(asked, 60)} ({canonical.digest(asked)[:8]})")
 
 
 def _gap(recording: Recording) -> str:
