@@ -20,7 +20,7 @@ from tests.support.shared import SHARED
 PEER_PACKAGES = {
     "aiohttp": ["aiohttp"],
     "inspect": ["inspect-ai==0.3.299", "openai"],
-    "mlflow": ["mlflow==3.19.0", "psycopg2-binary"],
+    "mlflow": ["mlflow==3.19.0", "psycopg2-binary", "psutil", "psycopg[binary]"],
     "phoenix": ["arize-phoenix-evals==3.9.4", "openai"],
 }
 
@@ -55,11 +55,13 @@ def mock_judges(latency_ms: int) -> Iterator[str]:
 def peer_environment(peer: str) -> Path:
     """The peer's own virtual environment, installed on first use."""
     folder = user_cache_path("rejudge-peers") / peer
-    if not (folder / "installed").exists():
-        subprocess.run(["uv", "venv", "-q", "--clear", "-p", sys.executable, folder], check=True)
+    marker, wanted = folder / "installed", " ".join(PEER_PACKAGES[peer])
+    if not marker.exists() or marker.read_text() != wanted:
+        create = ["uv", "venv", "-q", "--allow-existing", "-p", sys.executable, folder]
+        subprocess.run(create, check=True)
         install = ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", folder]
         subprocess.run([*install, *PEER_PACKAGES[peer]], check=True)
-        (folder / "installed").touch()
+        marker.write_text(wanted)
     return folder
 
 

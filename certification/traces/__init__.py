@@ -1,0 +1,1 @@
+"""Where traces arrive, and where their operator reads them."""

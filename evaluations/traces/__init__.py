@@ -1,0 +1,1 @@
+"""Production traces: taken in, scrubbed, assembled, scored and, in time, deleted."""
