@@ -45,7 +45,7 @@ class Series:
         before, now = (Tier.earned_by(event, self._tiers) for event in (pinned, latest))
         if before and (now is None or now.threshold < before.threshold):
             text = (
-                f"A later {latest.kind} verdict scores {shown(latest.composite or 0)}, which "
+                f"A later verdict scores {shown(latest.composite or 0)}, which "
                 f"reaches {now or 'no tier'}. The verdict that you relied on reaches {before}."
             )
             key = f"tier {now.pk if now else 'none'}"

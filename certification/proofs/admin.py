@@ -57,7 +57,7 @@ class ErasureAdmin(ReadOnlyAdmin):
         if form.is_valid():
             try:
                 plan = form.plan()
-                if request.POST.get("confirmed") == plan.digest:
+                if "erase" in request.POST and request.POST.get("shown") == plan.digest:
                     reason, by = form.cleaned_data["reason"], cast(User, request.user)
                     done = erasure.erase(plan, reason=reason, by=by)
                     self.message_user(request, f"Erased, as entry {done.leaf_id} of the log.")

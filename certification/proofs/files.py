@@ -17,7 +17,8 @@ def read_proof(source: Source) -> Any:
         return f"{text}\n"
     try:
         json.loads(text, object_pairs_hook=_refuse_repeats, parse_constant=_refuse_constant)
-        return canonical.decode(text.encode())
+        # Through the canonical form, so that 1 and 1.0 are one value, as they are to a digest.
+        return canonical.decode(canonical.encode(canonical.decode(text.encode())))
     except json.JSONDecodeError as error:
         cause = f"is not a bundle or a receipt. Its JSON is broken: {error.msg}."
         raise BadFile(Place(source.name, error.lineno), cause) from error

@@ -186,6 +186,7 @@ def test_the_command_reads_a_bundle_however_it_was_saved_but_strictly(
     status, said = run(text.replace("\n", "\r\n").encode("utf-8-sig"))
     assert (status, "87.50" in said, "revoked" in said) == (0, True, True)
     assert run(gzip.compress(text.encode()))[0] == 0
+    assert run(text.replace('"resamples": 1000', '"resamples": 1.0e3').encode())[0] == 0
     doubled = text.replace('"composite"', '"composite": 99, "composite"')
     assert run(doubled.encode()) == (
         1,

@@ -87,10 +87,12 @@ def test_an_erasure_that_would_fail_or_leak_is_refused(leaked, world, admin_user
 
 def test_staff_see_what_would_go_before_it_goes(leaked, admin_client, client):
     form = {"phrase": "Elm Row", "reason": "Personal data."}
-    preview = admin_client.post(SCREEN, form | {"confirmed": "something else"})
+    preview = admin_client.post(SCREEN, form | {"erase": "", "shown": "something else"})
     assert "7 texts would be erased" in preview.text
+    form["shown"] = preview.context["plan"].digest
+    admin_client.post(SCREEN, form)
     assert not Erasure.objects.exists()
-    done = admin_client.post(SCREEN, form | {"confirmed": preview.context["plan"].digest})
+    done = admin_client.post(SCREEN, form | {"erase": ""})
     assert done.url == reverse("admin:certification_erasure_changelist")
     assert "been 1 erasure." in client.get("/log/").text
     assert "either the text" in admin_client.post(SCREEN, {"reason": "None."}).text
