@@ -1,0 +1,1 @@
+"""Why runs failed, and what would fix them."""
