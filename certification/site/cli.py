@@ -55,7 +55,7 @@ def _run_offline(arguments: list[str]) -> int | None:
     """The exit status, if this is a command that works in anybody's CI, without Django."""
     name = arguments[0].replace("-", "_")
     module = f"certification.site.offline.{name}"
-    if not name.isidentifier() or not find_spec(module):
+    if not name.isidentifier() or name.startswith("_") or not find_spec(module):
         return None
     try:
         status: int | None = import_module(module).main(arguments[1:])

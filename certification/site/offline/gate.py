@@ -4,12 +4,14 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from evaluations.errors import BadFile, Place, Refused
+from certification.site.agent_options import add_agent_arguments, run_agent
+from certification.site.file_options import add_rules_arguments, rules_from, write_file
+from evaluations.errors import Refused
 from evaluations.evidence.files import Source
-from evaluations.evidence.readers.tools import read_tools
-from evaluations.scoring.layers import DEFAULT_RULES
+from evaluations.evidence.readers import read_recordings
 from evaluations.scoring.layers.own_checks import OwnChecks
-from replays.agents.gate import Settings, Verdict, compare, reports, sides
+from replays.agents.gate import Settings, Verdict, reports, sides
+from replays.agents.gate.deciding import decide
 
 EXIT_STATUS = {Verdict.PASS: 0, Verdict.REGRESSION: 1, Verdict.INCONCLUSIVE: 3}
 
@@ -17,16 +19,21 @@ EXIT_STATUS = {Verdict.PASS: 0, Verdict.REGRESSION: 1, Verdict.INCONCLUSIVE: 3}
 def main(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
     settings, scorers = _settings(options), _scorers(options)
-    baseline, candidate = sides.score_sides(
-        _read(options.baseline), _read(options.candidate), scorers
-    )
-    decision = compare(baseline, candidate, settings)
+    if options.dataset and not options.candidate:
+        cases = read_recordings(Source.at(options.dataset))
+        baseline = _read(options.baseline) if options.baseline else cases
+        runs: sides.Side = run_agent(options, cases, scorers.rules)
+    elif options.baseline and options.candidate and not options.dataset:
+        baseline, runs = _read(options.baseline), _read(options.candidate)
+    else:
+        raise Refused("Give --baseline and --candidate, or a --dataset and an agent to play it.")
+    decision, candidate = decide(baseline, runs, scorers, settings)
     if options.junit:
-        _write(options.junit, reports.as_junit(decision))
+        write_file(options.junit, reports.as_junit(decision))
     if options.markdown:
-        _write(options.markdown, reports.as_markdown(decision))
+        write_file(options.markdown, reports.as_markdown(decision))
     if options.save:
-        _write(options.save, sides.saved(candidate))
+        write_file(options.save, sides.saved(candidate))
     print(json.dumps(decision.document(), indent=2) if options.json else reports.as_text(decision))
     return EXIT_STATUS[decision.verdict]
 
@@ -40,7 +47,6 @@ def _parser() -> ArgumentParser:
     for side in ("baseline", "candidate"):
         parser.add_argument(
             f"--{side}",
-            required=True,
             action="extend",
             nargs="+",
             type=Path,
@@ -48,9 +54,8 @@ def _parser() -> ArgumentParser:
             help=f"the {side}'s runs, or saved scores. Several files are repeated trials",
         )
     files = {
+        "--dataset": "cases for the agent to play, which are also the default baseline",
         "--config": "floors and pinned cases, in YAML",
-        "--tools": "tool schemas, each optionally with changes_state",
-        "--rules": "your rules, in YAML: tools, forbidden tools and policies",
         "--checks": "a Python file, whose check_* functions are run and reported apart",
         "--programme": "the programme file that defines --panel",
         "--junit": "write JUnit XML here",
@@ -61,6 +66,8 @@ def _parser() -> ArgumentParser:
         parser.add_argument(option, type=Path, metavar="FILE", help=purpose)
     parser.add_argument("--panel", metavar="NAME", help="also have this panel judge every run")
     parser.add_argument("--json", action="store_true", help="print one JSON value")
+    add_rules_arguments(parser)
+    add_agent_arguments(parser)
     return parser
 
 
@@ -76,13 +83,7 @@ def _settings(options: Namespace) -> Settings:
 
 
 def _scorers(options: Namespace) -> sides.Scorers:
-    rules, panel = DEFAULT_RULES, None
-    if options.rules:
-        from evaluations.scoring.layers.rules_file import read_rules
-
-        rules = read_rules(Source.at(options.rules))
-    if options.tools:
-        rules = rules.with_tools(read_tools(Source.at(options.tools)))
+    rules, panel = rules_from(options), None
     if bool(options.panel) != bool(options.programme):
         raise Refused("Give --panel NAME together with the --programme FILE that defines it.")
     if options.panel:
@@ -94,11 +95,3 @@ def _scorers(options: Namespace) -> sides.Scorers:
 
 def _read(paths: list[Path]) -> sides.Side:
     return [run for path in paths for run in sides.read_side(Source.at(path))]
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise BadFile(Place(str(path)), f"cannot be written: {error.strerror}.") from error

@@ -11,10 +11,11 @@ from evaluations.evidence.files import Source
 from evaluations.evidence.readers import read_recordings
 from evaluations.evidence.trajectory import Kind, Recording
 from evaluations.ledger import canonical
-from evaluations.scoring.layers import DEFAULT_RULES, Rules, ScoredRun, score_recording
+from evaluations.scoring.layers import DEFAULT_RULES, Rules, ScoredRun
 from evaluations.scoring.layers.drift import Shapes
 from evaluations.scoring.layers.findings import one_line
 from evaluations.scoring.layers.own_checks import OwnChecks
+from replays.agents.playback.scoring import score_case
 
 if TYPE_CHECKING:
     from evaluations.scoring.layers.panel import FilePanel
@@ -53,10 +54,7 @@ def score_sides(
     runs = [*baseline, *candidate]
     recordings = _with_shared_expectations([run for run in runs if isinstance(run, Recording)])
     shapes = Shapes.seen_in(run for run in baseline if isinstance(run, Recording))
-    scored = [
-        replace(score_recording(recording, scorers.rules, shapes), unplayable=_gap(recording))
-        for recording in recordings
-    ]
+    scored = [_scored(recording, scorers.rules, shapes) for recording in recordings]
     if scorers.own_checks:
         scored = list(map(scorers.own_checks.added_to, scored, recordings))
     if scorers.panel:
@@ -74,8 +72,9 @@ def _with_a_case(recording: Recording) -> Recording:
     return replace(recording, case=f"{one_line(asked, 60)} ({canonical.digest(asked)[:8]})")
 
 
-def _gap(recording: Recording) -> str:
-    return one_line(" ".join(recording.gaps), 500)
+def _scored(recording: Recording, rules: Rules, shapes: Shapes) -> ScoredRun:
+    scored = score_case(recording, rules, shapes)
+    return replace(scored, unplayable=one_line(scored.unplayable or " ".join(recording.gaps), 500))
 
 
 def _with_shared_expectations(recordings: list[Recording]) -> list[Recording]:

@@ -1,0 +1,1 @@
+"""A changed agent, run through recorded conversations. Nothing here needs Django."""
