@@ -4,16 +4,20 @@ from django.db import transaction
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 
+from evaluations.ledger import tree
 from evaluations.ledger.models import Leaf
 
 
 @receiver(post_save, sender=Leaf)
-def sign_after_commit(**signal: Any) -> None:
+def sign_after_commit(instance: Leaf, **signal: Any) -> None:
     """At once, because an entry that no checkpoint covers could be cut off without trace."""
-    transaction.on_commit(_sign, robust=True)
+    index = instance.index
+    transaction.on_commit(lambda: _sign(index), robust=True)
 
 
-def _sign() -> None:
+def _sign(index: int) -> None:
     from certification.proofs import signing  # commands that only read do without it
 
-    signing.sign_quietly()
+    # An import commits many entries together, and signing the last covers them all.
+    if index + 1 == tree.size():
+        signing.sign_quietly()

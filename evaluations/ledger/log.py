@@ -20,7 +20,7 @@ def append(kind: str, content: dict[str, Any]) -> Leaf:
             recorded_at = max(recorded_at, head[1] + timedelta(microseconds=1))
         leaf = Leaf(index=index, kind=kind, format=FORMAT, recorded_at=recorded_at)
         leaf.body = body = leaf_body(leaf, content)
-        leaf.crown = merkle.grow(tree.peaks(index), index, merkle.leaf_hash(body))
+        leaf.crown = merkle.crown(index, merkle.leaf_hash(body), tree.peaks(index))
         leaf.save(force_insert=True)
         return leaf
 

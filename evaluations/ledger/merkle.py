@@ -11,7 +11,7 @@ from functools import reduce
 HASH_SIZE = 32
 EMPTY_ROOT = hashlib.sha256().digest()
 
-# Gives, for each index asked for, that leaf's crown (see `grow`).
+# Gives, for each index asked for, that leaf's `crown`.
 type ReadCrowns = Callable[[Iterable[int]], Mapping[int, bytes]]
 
 
@@ -23,18 +23,28 @@ def node_hash(left: bytes, right: bytes) -> bytes:
     return hashlib.sha256(b"\x01" + left + right).digest()
 
 
-def grow(peaks: list[bytes], index: int, own_hash: bytes) -> bytes:
-    """Add a leaf to `peaks`, the roots of the full subtrees that make up a tree, from the left.
+def crown(index: int, own_hash: bytes, peaks: Sequence[bytes]) -> bytes:
+    """The roots of the full subtrees that end at this leaf, lowest first, joined.
 
-    Gives the leaf's crown: the roots of the full subtrees that end at it, lowest first, joined.
-    They never change, so a leaf is stored with its crown, and that is the whole tree.
+    They never change, so a leaf is stored with them, and that is the whole tree. `peaks` are the
+    roots of the full subtrees that make up the tree before this leaf, from the left.
     """
-    crown = [own_hash]
-    while index & 1:
-        crown.append(node_hash(peaks.pop(), crown[-1]))
-        index >>= 1
-    peaks.append(crown[-1])
-    return b"".join(crown)
+    hashes = [own_hash]
+    for left in reversed(peaks[len(peaks) - completed_by(index) :]):
+        hashes.append(node_hash(left, hashes[-1]))
+    return b"".join(hashes)
+
+
+def grow(peaks: list[bytes], index: int, own_hash: bytes) -> bytes:
+    """For going through leaves in order: give this one's crown, and bring `peaks` up to date."""
+    grown = crown(index, own_hash, peaks)
+    peaks[len(peaks) - completed_by(index) :] = [grown[-HASH_SIZE:]]
+    return grown
+
+
+def completed_by(index: int) -> int:
+    """How many subtrees, besides itself, a leaf completes: its index's trailing ones."""
+    return (index ^ (index + 1)).bit_length() - 1
 
 
 def full_subtrees(span: range) -> list[range]:
