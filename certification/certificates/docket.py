@@ -83,7 +83,7 @@ class Docket:
             ),
             Option(
                 "reject",
-                "Reject: close the review and grant nothing",
+                "Reject, and grant nothing",
                 partial(decisions.reject, event),
                 _refusal(partial(rules.check_reject, event, waiting, self.certificate)),
             ),

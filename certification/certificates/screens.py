@@ -61,7 +61,8 @@ def replay(request: HttpRequest, pk: UUID) -> HttpResponse:
     event = get_object_or_404(Event.objects.public().with_lineage(), pk=pk)
     form = ReplayForm(event, request.POST or None)
     cost = None
-    if "estimate" in request.POST:
+    # The button that starts it names the panel whose cost was shown.
+    if request.POST.get("start") != request.POST.get("panel"):
         if form.is_valid():
             try:
                 cost = estimate_replay(event.evidence, form.cleaned_data["panel"])

@@ -20,12 +20,24 @@ JOBS = {
         "Decision": "Decisions",
         "Event": "Scores and replays",
     },
-    "Look after operators and buyers": {"Operator": "Operators", "Agent": "Agents"},
+    "Answer operators and buyers": {
+        "Operator": "Operators",
+        "Agent": "Agents",
+        "BuyerRequest": "Buyers' requests",
+        "AllowedHost": "Allowed hosts",
+        "Erasure": "Erasures",
+    },
     "Define what is measured": {
         "Suite": "Suites",
         "Rubric": "Rubrics",
         "Judge": "Judges",
         "Panel": "Panels",
+    },
+    "Watch the judges": {
+        "Campaign": "Replay campaigns",
+        "Drift": "Drift",
+        "Withdrawal": "Withdrawn judges",
+        "Flag": "Integrity flags",
     },
     "Keep work moving": {
         "Job": "Runs",
@@ -36,6 +48,8 @@ JOBS = {
     },
     "Set the rules": {
         "Programme": "Settings and budgets",
+        "RequestSettings": "Limits on requests",
+        "DriftSettings": "Drift settings",
         "Tier": "Tiers",
         "PolicyVersion": "Disclosure policy",
         "User": "Accounts",

@@ -16,7 +16,7 @@ _PRIVATE_TOPICS = ("evaluations.traces.", "replays.agents.", "replays.diagnosis.
 # Whoever could write these could join an operator's team, and read all that is private to it.
 _VIEW_ONLY = {"member", "invitation"}
 # What reviewing takes, besides reading.
-_CASEWORK = {"add_decision", "add_run"}
+_CASEWORK = {"add_decision", "add_run", "change_buyerrequest"}
 
 
 def create_groups(**signal: Any) -> None:

@@ -82,6 +82,9 @@ class AddedByForm(ReadOnlyAdmin):
 class HistoryAdmin(BaseAdmin, SimpleHistoryAdmin):
     """History to read. Reverting would restore read-only fields too, for anyone who may view."""
 
+    # The library's own has an inline style, which the CSP refuses.
+    object_history_list_template = "staff/parts/history.html"
+
     def revert_disabled(self, request: HttpRequest, obj: Any = None) -> bool:
         return True
 

@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.contrib import admin
 from django.db import transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html_join
 
 from evaluations.ledger.admin import EVERYWHERE, HistoryAdmin, Permanent, ReadOnlyAdmin
@@ -13,7 +15,7 @@ from evaluations.work.models import Chunk, Job, Lane
 
 @admin.register(Job)
 class JobAdmin(ReadOnlyAdmin):
-    list_display = ["__str__", "about", "state", "progress", "spent", "pause_message", "created_at"]
+    list_display = ["__str__", "about", "state", "progress", "pause_message", "created_at"]
     list_filter = ["state", "pause_cause"]
     search_fields = ["run__evidence__agent__slug", "payer__name"]
     fields = ["about", "state", "explanation", "progress", "spent", "payer", "created_at"]
@@ -23,6 +25,9 @@ class JobAdmin(ReadOnlyAdmin):
         return Job.objects.prefetch_related(
             "run__evidence__agent", "run__evidence__suite_version__suite", "run__panel"
         )
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return super().changelist_view(request, {"title": "Runs"})
 
     def about(self, job: Job) -> str | None:
         if not hasattr(job, "run"):

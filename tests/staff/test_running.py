@@ -55,8 +55,9 @@ def test_an_event_is_replayed_after_its_cost_is_shown(world, reviewer):
     url = reverse("admin:replay-event", args=[event.pk])
     assert url in reviewer.get(f"/admin/evaluations/event/{event.pk}/change/").text
     given = {"panel": world.autumn.pk, "reason": "judge_update", "note": "New judges."}
-    assert "30 calls" in reviewer.post(url, given | {"estimate": ""}).text
+    assert "30 calls" in reviewer.post(url, given | {"start": world.spring.pk}).text
     assert Run.objects.count() == 1
+    given["start"] = world.autumn.pk
     reviewer.post(url, given)
     replay = world.finish(Run.objects.get(requested_by=reviewer.user))
     assert (replay.delta, replay.note) == (-10, "New judges.")
