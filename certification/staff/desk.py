@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from certification.certificates.models import Review
+from certification.requests.models import BuyerRequest
 from evaluations.agents.models import Operator
 from evaluations.work.models import Job
 
@@ -73,6 +74,11 @@ def trays(user: User) -> list[Tray]:
             "Operators to approve",
             Operator.objects.filter(approved_at=None),
             "?approved_at__isempty=1",
+        ),
+        (
+            "Requests to answer",
+            BuyerRequest.objects.filter(state=BuyerRequest.State.WAITING),
+            "?state__exact=waiting",
         ),
         ("Paused runs", Job.objects.filter(state=Job.State.PAUSED), "?state__exact=paused"),
     ]

@@ -15,7 +15,7 @@ def held_by(group):
 
 def test_a_reviewer_reads_and_decides_and_a_manager_also_defines(db):
     reviewing, managing = held_by(REVIEWER), held_by(MANAGER)
-    assert {"view_event", "view_flag", "add_decision"} <= reviewing < managing
+    assert {"view_flag", "add_decision", "change_buyerrequest"} <= reviewing < managing
     assert {"change_tier", "add_suite", "change_operator"} <= managing - reviewing
 
 
