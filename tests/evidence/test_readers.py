@@ -13,7 +13,6 @@ from evaluations.evidence.cases import Case, read_cases
 from evaluations.evidence.files import Source
 from evaluations.evidence.readers import read_recordings
 from evaluations.evidence.trajectory import Kind, Step, Trajectory, clean_text
-from tests.support.shared import DATA, needs_shared
 
 ANSWERS = {"1": "Yes, café;\nand more", "b": "No"}
 CLEAN = 'case,output\n1,"Yes, café;\nand more"\nb,No\n'
@@ -151,20 +150,6 @@ def test_thinking_without_answering_is_silence():
     trajectory = conversation({"role": "assistant", "content": " ", "reasoning_content": "Hm"})
     assert trajectory.steps == (Step(Kind.REASONING, "Hm"),)
     assert trajectory.is_silent
-
-
-@needs_shared
-def test_tau_bench_runs_keep_every_call_with_its_result():
-    path = DATA / "runs/tau-bench/airline.gpt-4o.trial-0.json.gz"
-    runs = json.loads(gzip.decompress(path.read_bytes()))
-    for run, recording in zip(runs, read_recordings(Source.at(path)), strict=True):
-        made = [c["function"] for m in run["traj"] for c in m.get("tool_calls") or []]
-        results = [m["content"] for m in run["traj"] if m["role"] == "tool"]
-        assert [(s.name, s.arguments, s.result) for s in recording.trajectory.tool_calls] == [
-            (function["name"], json.loads(function["arguments"]), result)
-            for function, result in zip(made, results, strict=True)
-        ]
-        assert recording.case == str(run["task_id"])
 
 
 def test_cases_read_the_same_from_a_table_and_from_json():

@@ -7,8 +7,9 @@ from django.db import transaction
 from certification.site.following import JudgingCommand
 from evaluations.agents.versions import Declaration, find_or_create_agent
 from evaluations.events.runs import prepare_submission, submit
-from evaluations.evidence.files import Source, read_records
+from evaluations.evidence.files import Source
 from evaluations.evidence.readers import read_recordings
+from evaluations.evidence.readers.tools import read_tools
 from evaluations.scoring.models import Panel, Suite
 
 
@@ -35,7 +36,7 @@ class Command(JudgingCommand):
             label=options["agent_version"],
             model=options["model"],
             system_prompt=prompt and Source.at(prompt).text(),
-            tools=tools and [r.fields for r in read_records(Source.at(tools), columns=["name"])],
+            tools=tools and [tool.document() for tool in read_tools(Source.at(tools))],
         )
         with transaction.atomic():  # a refusal leaves no new agent behind
             run = submit(

@@ -6,6 +6,7 @@ from typing import Any
 from evaluations.errors import BadFile, Place, Refused
 from evaluations.evidence import otlp
 from evaluations.evidence.readers import span_shapes as shapes
+from evaluations.evidence.readers.gaps import NO_CALLS
 from evaluations.evidence.readers.spans import conversations, read_trace
 from evaluations.evidence.readers.values import at, decoded, items, mapping, objects
 from evaluations.evidence.spans import Span
@@ -62,7 +63,9 @@ class SpanFile:
         for key, span in shapes.langsmith_spans(runs).items():
             self._keep([span], self._runs[key][0][1])
         groups = conversations(self._spans)
-        return [read_trace(spans, self._places[spans[0].trace_id]) for spans in groups]
+        found = [read_trace(spans, self._places[spans[0].trace_id]) for spans in groups]
+        # An export also holds health checks and start-up, in which no agent ran.
+        return [r for r in found if r.has_case_id or r.gaps != (NO_CALLS,)] or found
 
     def _add_all(self, value: dict[str, Any], names: tuple[str, ...], place: Place) -> bool:
         inner = [

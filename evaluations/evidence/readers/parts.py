@@ -162,6 +162,8 @@ def _is_result_blocks(value: Any) -> bool:
 def _label(fields: dict[str, Any]) -> str:
     if label := string(first(fields, "type", "partkind", "blocktype", "contenttype")):
         return fold(label)
+    if "toolname" in fields:  # the Vercel AI SDK's, as its telemetry lists them
+        return "toolcall" if fields.keys() & {"args", "input"} else "toolresult"
     named = (name for name in _WRAPPERS if name in fields)
     return next(named, "") or (min(fields.keys() & _MEDIA, default="") if len(fields) < 3 else "")
 
@@ -169,7 +171,7 @@ def _label(fields: dict[str, Any]) -> str:
 def _block(block: Any, kind: Kind) -> list[Part]:
     if not isinstance(block, dict):
         return [Part(kind, as_text(block))]
-    fields = folded(block)
+    fields = folded(block.get("message_content", block))  # OpenInference wraps each block
     label = _label(fields)
     if label in _TEXT:
         text = first(fields, "text", "content", "refusal", "json")

@@ -98,6 +98,12 @@ def _gaps(turns: list[Turn], trajectory: Trajectory) -> tuple[str, ...]:
         for activity in turn.activities:
             if activity.role in (Role.MODEL, Role.RETRIEVAL):
                 found |= activity.gaps
+            # The attribute that said what kind of span it is may be among those dropped.
+            if activity.span.dropped_attributes > 0 and (
+                activity.role in (Role.MODEL, Role.TOOL, Role.RETRIEVAL)
+                or any(key.startswith(("gen_ai.", "llm.")) for key in activity.attributes)
+            ):
+                found.add(gaps.DROPPED)
         for entry in turn.entries:
             # What a tool's span lacks is no loss where the model's messages have it.
             if entry.run and not (entry.thread is not None and entry.is_echoed):

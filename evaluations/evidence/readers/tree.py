@@ -7,6 +7,7 @@ from contextlib import suppress
 from evaluations.evidence.readers import contents, gaps
 from evaluations.evidence.readers.conventions import Activity, Role, is_content
 from evaluations.evidence.readers.parts import Part
+from evaluations.evidence.readers.values import string
 from evaluations.evidence.spans import Span
 from evaluations.evidence.trajectory import Kind
 
@@ -67,12 +68,10 @@ def _read(activity: Activity) -> None:
         return
     parts = [*activity.asked, *activity.replied]
     texts = [part.text for part in parts] + [document["text"] for document in activity.documents]
-    if contents.HIDDEN in texts or any(part.arguments == contents.HIDDEN for part in parts):
+    if any(contents.HIDDEN in text for text in texts + [string(p.arguments) for p in parts]):
         activity.gaps.add(gaps.REDACTED)
     elif not is_recorded and not activity.gaps:
         activity.gaps.add(gaps.NO_CONTENT)
-    if activity.span.dropped_attributes > 0:
-        activity.gaps.add(gaps.DROPPED)
 
 
 def _linked(activities: list[Activity]) -> list[Activity]:
