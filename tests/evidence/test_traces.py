@@ -150,6 +150,14 @@ def test_a_guardrail_before_and_a_title_after_are_not_the_answer():
     ]
 
 
+@pytest.mark.parametrize("name", ["OpenAI._prepare_chat", "handoff to b", "execute_tool (merged)"])
+def test_spans_that_frameworks_wrongly_mark_as_calls_make_no_step(name):
+    root = span(0, 11, {"output.value": "StopEvent(result=None)"})
+    marked = {"openinference.span.kind": "LLM" if "." in name else "TOOL", "output.value": "[]"}
+    spans = [root, span(1, 2, marked, name=name, parent=root), chat(*sent.OPENAI[0], parent=root)]
+    assert [kind for kind, _, _ in outline(spans)] == ["system", "user", "tool_call", "tool_call"]
+
+
 def test_a_failed_model_call_and_its_retry_ask_once():
     failed = span(1, 2, {"gen_ai.input.messages": json.dumps(HELLO)}, error="429")
     recording = read([failed, chat(3, HELLO, said("assistant", "Hi"))])

@@ -202,13 +202,15 @@ def _result(given: Any) -> Part:
     fields = mapping(value)
     if "output" in fields and fields.keys() <= {"output", "kwargs"} and not isinstance(given, str):
         return _result(fields["output"])
+    if fields.keys() >= {"tool_name", "raw_output"}:  # LlamaIndex
+        return result_part(folded(fields), first(fields, "content", "blocks"))
     for message in (value, fields.get("output")):
         if is_message(message) and len(parts := parts_in([message])) == 1 and parts[0].kind is None:
             return parts[0]
     result = result_part({}, value)
     # JSON that was only a tool's own text stays exactly as it was written.
-    if isinstance(given, str) and result.text[:1] in "[{" and not result.is_error:
-        result.text = given if decoded(result.text) == value else result.text
+    if isinstance(given, str) and decoded(result.text) == value:
+        result.text = given
     return result
 
 

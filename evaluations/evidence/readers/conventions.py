@@ -1,8 +1,9 @@
 """What a span stands for and where its content is, under each tracing convention."""
 
+import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from evaluations.evidence.files import as_text
@@ -106,10 +107,19 @@ _ROLES = {
     **dict.fromkeys(("reranker", "rerank", "createagent", "prompt", "parser"), Role.ASIDE),
     **dict.fromkeys(("evaluator", "guardrail"), Role.ASIDE),
 }
+# Marked as calls, but none is: ADK's sum of parallel calls, the OpenAI Agents SDK's change of
+# agent, and LlamaIndex's preparing of a request.
+_MISLABELLED = re.compile(r"^execute_tool \(merged|^handoff to |\._prepare_")
 _MODEL_SIGNS = {*MESSAGES_IN, "gen_ai.prompt.0.content", "llm.input_messages.0.message.role"}
 _MODEL_SIGNS |= {"gen_ai.output.messages", "gen_ai.completion.0.role", "request_data"}
 _MODELS = ("gen_ai.request.model", "llm.model_name", "ai.model.id", "mlflow.llm.model")
-_METADATA = ("", "metadata.", "langsmith.metadata.", "ai.telemetry.metadata.")
+_METADATA = (
+    "",
+    "metadata.",
+    "langsmith.metadata.",
+    "ai.telemetry.metadata.",
+    "langfuse.trace.metadata.",
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -165,7 +175,7 @@ class Activity:
 
     def tag(self, name: str) -> Any:
         """A value that the operator set: as an attribute, in metadata, or on the resource."""
-        value = first(self.attributes, *(prefix + name for prefix in _METADATA))
+        value = first(self.attributes, *_spellings(name))
         metadata = self.attributes.get("metadata")
         if value is None and (isinstance(metadata, dict) or name in string(metadata)):
             value = at(decoded(metadata), name)
@@ -177,12 +187,15 @@ def is_content(key: str) -> bool:
     return key in _CONTENT or is_numbered(key)
 
 
+@cache
+def _spellings(tag: str) -> tuple[str, ...]:
+    return tuple(prefix + tag for prefix in _METADATA)
+
+
 def _role(span: Span, attributes: dict[str, Any]) -> Role:
     marked = [_named_role(as_text(attributes[key])[:80]) for key in _MARKERS if key in attributes]
     if role := next((role for role in marked if role not in (None, Role.OTHER)), None):
-        # Neither ran a tool: one sums up parallel calls, the other marks a change of agent.
-        is_summary = span.name.startswith(("execute_tool (merged", "handoff to "))
-        return Role.OTHER if is_summary else role
+        return Role.OTHER if _MISLABELLED.search(span.name) else role
     if Role.OTHER in marked:
         return Role.OTHER
     if not attributes.keys().isdisjoint(TOOL_NAMES):

@@ -105,10 +105,10 @@ class History:
         other, self._last_call = self._last_call, source
         if other is None or source.span.start_ns >= other.span.end_ns or not source.replied:
             return False
-        mine, theirs = (
-            [(_key(part), part.call_id) for part in a.asked + a.replied] for a in (source, other)
-        )
-        return other.within is source.within and mine == theirs
+        mine, theirs = ([(_key(p), p.call_id) for p in a.replied] for a in (source, other))
+        has_ids = any(call_id for _, call_id in mine)
+        same_question = [p.text for p in source.asked[-1:]] == [p.text for p in other.asked[-1:]]
+        return other.within is source.within and mine == theirs and (has_ids or same_question)
 
     def _recognise(self, asked: list[Part]) -> dict[int, Entry]:
         """Where a request holds fewer like parts than were seen, it holds the latest of them."""

@@ -16,7 +16,7 @@ from evaluations.evidence.readers.history import History
 from evaluations.evidence.readers.turns import Turn
 from evaluations.evidence.readers.values import outcome, read_arguments
 from evaluations.evidence.spans import Span
-from evaluations.evidence.trajectory import Harness, Recording, Trajectory
+from evaluations.evidence.trajectory import Harness, Kind, Recording, Trajectory
 
 CASE_ID = "rejudge.case_id"
 CONVERSATION_ID = "gen_ai.conversation.id"
@@ -82,13 +82,13 @@ def _harness(turns: list[Turn]) -> Harness:
     calls = [call for turn in turns for call in turn.calls]
     harness = harness_of(calls[0]) if calls else Harness()
     tools = {tool.name: tool for tool in harness.tools}
-    sought: set[str] = set()
+    sought = set(calls[:1])
     for entry in (entry for turn in turns for entry in turn.entries):
-        if entry.reply and entry.part.name and entry.part.name not in sought:
-            sought.add(entry.part.name)
-            if entry.part.name not in tools:
-                for tool in harness_of(entry.source).tools:
-                    tools.setdefault(tool.name, tool)
+        is_unknown = entry.part.kind is Kind.TOOL_CALL and entry.part.name not in tools
+        if is_unknown and entry.reply and entry.source not in sought:
+            sought.add(entry.source)
+            for tool in harness_of(entry.source).tools:
+                tools.setdefault(tool.name, tool)
     return replace(harness, tools=tuple(tools.values()))
 
 

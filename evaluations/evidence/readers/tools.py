@@ -38,7 +38,8 @@ def with_tools(recording: Recording, tools: Iterable[Tool]) -> Recording:
 
 def tools_in(value: Any) -> tuple[Tool, ...]:
     """The definitions that a request or a span carries. What is not one is passed over."""
-    value = decoded(value)
+    if not (value := decoded(value)):
+        return ()
     listed = value if isinstance(value, list) else [value]
     found = (_tool(d) for item in listed for d in _definitions(decoded(item)))
     return tuple({tool.name: tool for tool in found if tool.name}.values())

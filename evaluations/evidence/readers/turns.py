@@ -1,5 +1,6 @@
 """One trace as steps: which of its model calls spoke with the user, and who did the rest."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
@@ -15,6 +16,7 @@ from evaluations.evidence.readers.values import string
 from evaluations.evidence.trajectory import Kind, Step, Trajectory
 
 UNNAMED = "sub-agent"
+_PRINTED_OBJECT = re.compile(r"[A-Z]\w*\(\w+=|<[\w.]+ object\b")
 
 
 class Turn:
@@ -27,8 +29,8 @@ class Turn:
         has_calls = any(a.role is Role.MODEL and (a.asked or a.replied) for a in activities)
         self._play(history, [] if has_calls else self._outer)
         self.entries = history.take()
-        self._question = _last(self._outer[0].asked, Kind.USER) if self._outer else ""
-        self._answer = _last(self._outer[-1].replied, Kind.ASSISTANT) if self._outer else ""
+        self._question = _words(self._outer[0].asked, Kind.USER) if self._outer else ""
+        self._answer = _words(self._outer[-1].replied, Kind.ASSISTANT) if self._outer else ""
         self._asking, self._answering = self._leading_threads()
         # The model calls of the agent itself.
         self.calls = self._threads.get(self._asking, [])
@@ -164,6 +166,12 @@ def _outermost(activities: list[Activity]) -> list[Activity]:
 
 def _last(parts: list[Part], kind: Kind) -> str:
     return next((part.text for part in reversed(parts) if part.kind is kind), "")
+
+
+def _words(parts: list[Part], kind: Kind) -> str:
+    """Nothing, where a framework recorded one of its objects as Python prints it."""
+    text = _last(parts, kind)
+    return "" if _PRINTED_OBJECT.match(text) else text
 
 
 def _name(call: Activity) -> str:
