@@ -358,7 +358,7 @@ def long_run(calls):
     for n in range(calls):
         reply = calling((f"c{n}", "poll", {"page": n % 3}))
         spans += [
-            chat(4 * n, [said("user", QUESTION)] + past, reply),
+            chat(4 * n, [said("user", QUESTION), *past], reply),
             tool(4 * n + 2, "poll", {"page": n % 3}, str(n)),
         ]
         past = [reply, answered(f"c{n}", str(n))]
