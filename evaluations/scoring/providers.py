@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _OPENAI_API = "https://api.openai.com/v1"
 
-type Messages = list[dict[str, str]]
+type Messages = list[dict[str, Any]]
 
 
 class Misconfigured(Exception):
@@ -41,6 +41,7 @@ def library() -> Any:
     return litellm
 
 
+@cache
 def warm_up() -> None:
     _openai_config("gpt-4o")
     # Its modules live for good, and walking them would slow every full garbage collection.

@@ -25,7 +25,7 @@ class JudgeVerdict:
 
 
 def read_verdict(reply: str, rubric: RubricSpec) -> JudgeVerdict:
-    candidates = [found for found in _objects_outside_reasoning(reply) if "scores" in found]
+    candidates = [found for found in objects_outside_reasoning(reply) if "scores" in found]
     if not candidates:
         raise Unreadable("The reply holds no verdict." if reply.strip() else "The reply is empty.")
     scores = [_scores(candidate["scores"], rubric) for candidate in candidates]
@@ -35,7 +35,7 @@ def read_verdict(reply: str, rubric: RubricSpec) -> JudgeVerdict:
     return JudgeVerdict(scores[0], reasoning if isinstance(reasoning, str) else "")
 
 
-def _objects_outside_reasoning(reply: str) -> list[dict[str, Any]]:
+def objects_outside_reasoning(reply: str) -> list[dict[str, Any]]:
     """One pass from the left, so that a tag quoted inside a verdict's own text is only text."""
     decoder = json.JSONDecoder(strict=False, object_pairs_hook=_without_conflicts)
     objects: list[dict[str, Any]] = []

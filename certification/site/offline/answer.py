@@ -20,7 +20,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--output", type=Path, required=True, metavar="FILE", help="JSON Lines")
     parser.add_argument("--json", action="store_true", help="print one JSON value")
     parser.set_defaults(tools=None)
-    add_agent_arguments(parser, playback=False)
+    add_agent_arguments(parser)
     options = parser.parse_args(arguments)
 
     questions = [_question(r) for r in read_records(Source.at(options.file), columns=["input"])]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from evaluations.evidence.files import as_text
@@ -13,6 +14,7 @@ from evaluations.scoring import providers
 from evaluations.scoring.client import printable
 from evaluations.scoring.specs import JudgeSpec
 from evaluations.work.http import Response, post_json
+from replays.agents.playback.allowance import MAX_REPLY_TOKENS, Allowance
 from replays.agents.playback.script import Message
 from replays.agents.playback.turns import AgentFailed, Obstacle, Turn
 
@@ -39,8 +41,11 @@ class ModelAgent:
         key: str | None,
         prompt: str | None = None,
         tools: Sequence[Tool] = (),
+        allowance: Allowance | None = None,
     ) -> None:
-        self._http, self._model, self._key = http, model, key
+        if allowance:
+            model = replace(model, sampling={"max_tokens": MAX_REPLY_TOKENS} | model.sampling)
+        self._http, self._model, self._key, self._allowance = http, model, key, allowance
         self.prompt, self._tools = prompt, tools
         providers.warm_up()  # now, so that no turn's clock runs meanwhile
 
@@ -51,9 +56,16 @@ class ModelAgent:
             line = providers.Line(model, None, self._key, seconds)
         except providers.Misconfigured as error:
             raise Obstacle(f"{model.model} cannot be called: {error}") from error
+
+        def send(messages: list[Message]) -> Awaitable[Response]:
+            call = partial(line.send, self._http, messages)
+            if self._allowance:
+                return self._allowance.spend(model.model, [messages, model.sampling], call)
+            return call()
+
         prompt = turn.recorded_prompt if self.prompt is None else self.prompt
         async with asyncio.timeout(seconds):
-            await _converse(turn, prompt, lambda m: line.send(self._http, m), errors_are=Obstacle)
+            await _converse(turn, prompt, send, errors_are=Obstacle)
 
 
 class EndpointAgent:

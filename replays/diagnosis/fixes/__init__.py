@@ -1,0 +1,1 @@
+"""Trying fixes against every past case. Nothing here needs Django, or applies a fix."""

@@ -1,0 +1,1 @@
+from tests.playback.conftest import offline  # noqa: F401
