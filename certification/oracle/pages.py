@@ -125,7 +125,7 @@ def certificate(request: HttpRequest, pk: UUID) -> HttpResponse:
         "borderline": borderline(event, [certificate.terms]),
         "decisions": Decision.objects.filter(about_it).order_by("leaf_id"),
         "reviews": certificate.reviews.open().order_by("opened_at"),
-        "certificates": certificates.filter(agent=event.agent_id, suite=event.suite_id),
+        "certificates": certificates.filter(event__in=series),
     }
     return render(request, "oracle/certificate.html", context)
 

@@ -45,7 +45,9 @@ class Score:
     @cached_property
     def certificates(self) -> list[Certificate]:
         """All that had been issued on this suite, newest first."""
-        return _certificates(self.event.agent_id, self.event.suite_id, self.moment)
+        # Given the suite as well, SQLite would search its certificates and not the agent's few.
+        issued = _certificates(self.event.agent_id, self.moment)
+        return [held for held in issued if held.suite_id == self.event.suite_id]
 
     @property
     def certificate(self) -> Certificate | None:
@@ -120,8 +122,8 @@ def _canonical(slug: str, at: datetime) -> EventQuerySet:
 
 
 @prepared
-def _certificates(agent: int, suite: int, at: datetime) -> QuerySet[Certificate]:
-    return Certificate.objects.filter(agent=agent, suite=suite).with_state(at).with_lineage()
+def _certificates(agent: int, at: datetime) -> QuerySet[Certificate]:
+    return Certificate.objects.filter(agent=agent).with_state(at).with_lineage()
 
 
 @prepared

@@ -19,6 +19,13 @@ _FLAG = "A warning, while a compromised judge's verdict awaits correction."
 _DRIFT = DriftField()
 
 
+class PageField(serializers.CharField):
+    """The path of an object's page. DRF would inspect a method's signature on every read."""
+
+    def to_representation(self, value: Any) -> str:
+        return str(value.get_absolute_url())
+
+
 class LineageSerializer(serializers.Serializer):
     event = serializers.UUIDField(source="pk")
     recorded_at = serializers.DateTimeField()
@@ -26,7 +33,7 @@ class LineageSerializer(serializers.Serializer):
     panel_hash = serializers.CharField(source="panel.digest")
     kind = serializers.ChoiceField(["original", "replay"])
     replay_of = serializers.UUIDField(source="replay_of_id", allow_null=True)
-    url = serializers.CharField(source="get_absolute_url")
+    url = PageField(source="*")
 
 
 class VerdictSerializer(serializers.Serializer):
@@ -82,7 +89,7 @@ class EventSerializer(ResultSerializer):
     panel = serializers.CharField(source="panel.name")
     panel_hash = serializers.CharField(source="panel.digest")
     cost = serializers.FloatField(allow_null=True, help_text="US dollars, or null if unknown.")
-    url = serializers.CharField(source="get_absolute_url")
+    url = PageField(source="*")
     replay_of = serializers.UUIDField(source="replay_of_id", allow_null=True)
     delta = serializers.FloatField(allow_null=True)
     reason = serializers.CharField()
@@ -143,7 +150,7 @@ class CertificateSerializer(serializers.Serializer):
     policy_version = serializers.IntegerField(source="policy_id")
     issued_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField()
-    url = serializers.CharField(source="get_absolute_url")
+    url = PageField(source="*")
 
     def get_tier(self, certificate: Certificate) -> str:
         return certificate.tier.lower()
@@ -157,7 +164,7 @@ class ListingSerializer(ResultSerializer):
     certificate = CertificateSerializer(allow_null=True)
     freshness = FreshnessSerializer()
     integrity_flag = serializers.CharField(source="flag", allow_null=True, help_text=_FLAG)
-    history_url = serializers.CharField(source="event.agent.get_absolute_url")
+    history_url = PageField(source="event.agent")
     events_url = serializers.SerializerMethodField()
 
     def get_fields(self) -> dict[str, serializers.Field]:

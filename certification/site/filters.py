@@ -1,6 +1,7 @@
 """Template filters, built in to every template."""
 
 import re
+from datetime import datetime
 from typing import Any
 
 from django import template
@@ -20,6 +21,17 @@ def score(value: float | None) -> str:
 @register.filter
 def signed(delta: float | None) -> str:
     return "none" if delta is None else f"{delta:+z.2f}".replace("-", "\N{MINUS SIGN}")
+
+
+@register.filter
+def moment(when: datetime) -> str:
+    """The locale's own format would leave out the time zone."""
+    return f"{when.day} {when:%b %Y, %H:%M} UTC"
+
+
+@register.filter
+def days_ago(days: int) -> str:
+    return f"{days} days ago" if days > 1 else "a day ago" if days else "in the last day"
 
 
 @register.filter
