@@ -37,7 +37,9 @@ def search(q: str = "", suite: str = "", certified: bool = False) -> EventQueryS
     if suite:
         events = events.filter(suite__name=slug_for(suite))
     if certified:
-        live = Certificate.objects.live().filter(event__agent=OuterRef("agent"), event__suite=OuterRef("suite"))
+        live = Certificate.objects.live().filter(
+            event__agent=OuterRef("agent"), event__suite=OuterRef("suite")
+        )
         events = events.filter(Exists(live))
     return events.only("pk").order_by(
         "suite__name",

@@ -1,5 +1,3 @@
-from datetime import timedelta
-
 import pytest
 import time_machine
 from django.utils import timezone
@@ -17,10 +15,6 @@ from replays.judges.models import Flag, Withdrawal
 HELPER = "/api/v1/agents/helper"
 
 
-def later(days):
-    return time_machine.travel(timezone.now() + timedelta(days=days))
-
-
 @pytest.fixture
 def obstacles(client):
     def ask(tier="gold", **terms):
@@ -32,7 +26,7 @@ def obstacles(client):
     return ask
 
 
-def test_eligibility_needs_a_live_certificate_of_the_tier_or_above(world, obstacles):
+def test_eligibility_needs_a_live_certificate_of_the_tier_or_above(world, obstacles, later):
     event = world.evaluate(9)
     assert obstacles() == ["no_certificate"]
     certificate = world.certify(event)
@@ -62,7 +56,7 @@ def test_only_the_certified_version_is_eligible(world, obstacles):
     assert obstacles(version="1") == []
 
 
-def test_a_replay_renews_the_judging_and_not_the_evidence(world, client, obstacles):
+def test_a_replay_renews_the_judging_and_not_the_evidence(world, client, obstacles, later):
     event = world.evaluate(9)
     world.certify(event)
     terms = {"max_judging_age_days": 30, "max_evidence_age_days": 30, "provenance": "captured"}

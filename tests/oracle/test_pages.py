@@ -1,8 +1,6 @@
 import re
-from datetime import timedelta
 from xml.etree import ElementTree
 
-import time_machine
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,9 +21,9 @@ def found(client, **query):
     return [row["agent"] for row in client.get("/api/v1/agents", query).json()["results"]]
 
 
-def test_the_directory_puts_fresh_before_high_and_can_be_searched(world, client):
+def test_the_directory_puts_fresh_before_high_and_can_be_searched(world, client, later):
     world.certify(world.evaluate(9, agent="old-hand"))
-    with time_machine.travel(timezone.now() + timedelta(days=91)):
+    with later(91):
         world.evaluate(6, agent="new-low"), world.evaluate(7, agent="new-high")
         assert found(client) == ["new-high", "new-low", "old-hand"]
         assert found(client, q="LOW new") == ["new-low"]
@@ -36,9 +34,9 @@ def test_the_directory_puts_fresh_before_high_and_can_be_searched(world, client)
     assert client.get("/?q=%00").status_code == 400
 
 
-def test_the_agents_page_can_be_read_as_it_stood(world, client):
+def test_the_agents_page_can_be_read_as_it_stood(world, client, later):
     original, today = world.evaluate(9), timezone.now().date()
-    with time_machine.travel(timezone.now() + timedelta(days=2)):
+    with later(2):
         world.certify(original)
         world.replay(original)
         then = client.get("/agents/helper/", {"as_of": today}).text
