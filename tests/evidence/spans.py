@@ -326,6 +326,27 @@ def langchain_state():
     return [root, *(tool(4, "weather", a, r, parent=root) for _, a, r in CALLS)]
 
 
+def reply_among_the_messages():
+    """MLflow's older chat attribute holds the reply too."""
+    spans = _raw(OPENAI, lambda asked: {"messages": asked}, lambda r: {"choices": [{"message": r}]})
+    for one, (_, asked, reply) in zip(spans, OPENAI, strict=True):
+        one.attributes["mlflow.chat.messages"] = json.dumps([*asked, reply])
+    return spans
+
+
+def request_in_the_reply():
+    exchanges = [(at, asked, [*asked, reply]) for at, asked, reply in OPENAI]
+    return _raw(exchanges, lambda asked: asked, lambda whole: {"messages": whole})
+
+
+def vercel_in_langfuse():
+    """The reply is a bare list of calls, with or without their type."""
+    calls = [{"toolCallId": key, "toolName": "weather", "args": a} for key, a, _ in CALLS]
+    calls[0]["type"] = "tool-call"
+    first, second = (asked for _, asked, _ in OPENAI)
+    return _raw([(2, first, calls), (8, second, ANSWER)], list, lambda r: r)
+
+
 def instrumented_twice():
     """A framework's span around its client's, and an MCP client's span inside a tool's."""
     outer = [chat(at, asked, reply) for at, asked, reply in OPENAI]
@@ -349,6 +370,9 @@ DIALECTS = [
     anthropic,
     responses_by_reference,
     langchain_state,
+    reply_among_the_messages,
+    request_in_the_reply,
+    vercel_in_langfuse,
     instrumented_twice,
 ]
 

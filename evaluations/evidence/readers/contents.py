@@ -10,7 +10,7 @@ from evaluations.evidence.files import as_text, is_too_deep
 from evaluations.evidence.readers import conventions as names
 from evaluations.evidence.readers import envelopes, gaps
 from evaluations.evidence.readers.attributes import Numbered, event_messages
-from evaluations.evidence.readers.conventions import Activity
+from evaluations.evidence.readers.conventions import Activity, Role
 from evaluations.evidence.readers.messages import is_message, parts_in
 from evaluations.evidence.readers.parts import Part, result_part
 from evaluations.evidence.readers.tools import tools_in
@@ -67,6 +67,8 @@ def read_exchange(activity: Activity) -> bool:
             instructions = at(decoded(reply), "instructions")
         if instructions:
             activity.asked[:0] = envelopes.system_parts(instructions)
+    if activity.role is Role.MODEL:
+        _keep_apart(activity.asked, activity.replied)
     is_answered = replied or reply not in (None, "{}") or activity.span.error is not None
     return bool(activity.asked and is_answered)
 
@@ -137,6 +139,18 @@ def harness_of(activity: Activity) -> Harness:
     )
 
 
+def _keep_apart(asked: list[Part], replied: list[Part]) -> None:
+    """Some exporters record the whole conversation, reply included, as either side of a call."""
+
+    def said(parts: list[Part]) -> list[tuple[Any, ...]]:
+        return [(part.kind, part.text, part.call_id, part.arguments) for part in parts]
+
+    if asked and said(replied[: len(asked)]) == said(asked):
+        del replied[: len(asked)]
+    elif replied and said(asked[-len(replied) :]) == said(replied):
+        del asked[-len(replied) :]
+
+
 def _messages(activity: Activity, *keys: str) -> list[Any]:
     value = decoded(activity.payload(*keys))
     if isinstance(value, str) and value.startswith(("[{", "[\n")):
@@ -200,7 +214,8 @@ def _literal(value: Any) -> Any:
 def _result(given: Any) -> Part:
     value = decoded(given)
     fields = mapping(value)
-    if "output" in fields and fields.keys() <= {"output", "kwargs"} and not isinstance(given, str):
+    # LangSmith's wrapper, and OpenLLMetry's.
+    if fields.keys() == ({"output", "kwargs"} if isinstance(given, str) else {"output"}):
         return _result(fields["output"])
     if fields.keys() >= {"tool_name", "raw_output"}:  # LlamaIndex
         return result_part(folded(fields), first(fields, "content", "blocks"))

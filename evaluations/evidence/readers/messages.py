@@ -20,6 +20,7 @@ _ROLES: dict[str, Kind | None] = {
     **dict.fromkeys(("system", "developer"), Kind.SYSTEM),
     **dict.fromkeys(("user", "human", "request"), Kind.USER),
     **dict.fromkeys(("assistant", "ai", "model", "agent", "chatbot", "response"), Kind.ASSISTANT),
+    "thinking": Kind.REASONING,
     **dict.fromkeys(("tool", "function", "toolresponse", "functionexecutionresult"), None),
 }
 _CONTENT = ("content", "parts", "contents", "blocks", "refusal")
@@ -92,8 +93,10 @@ class _Reader:
             self._complain("must be a JSON object")
             return content_parts(message, default)
         fields = _unwrapped(message)
-        role = _role(fields)
-        if role == "toolcall":  # smolagents restates in prose a call that it has made
+        role = _role(fields) or ("user" if self._refuse and "parts" in fields else "")  # Gemini
+        if (
+            role == "toolcall" and "role" in fields
+        ):  # smolagents restates in prose a call that it has made
             return []
         if role in _ROLES:
             return self._turn(fields, _ROLES[role], message)
