@@ -2,17 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any
+from typing import Any, Self
 
 from evaluations.errors import Refused
 from evaluations.evidence.trajectory import Kind, Recording
+from evaluations.ledger import canonical
 from evaluations.scoring.layers.rules import Rules
 from evaluations.scoring.layers.run import Run
 from evaluations.scoring.layers.scorer import score_recording
-from replays.agents.playback.notes import Notes
+from replays.agents.playback.notes import Fault, Notes
 from replays.agents.playback.script import started_at
 
 # The share of words that two conversations have in common, from which they count as one.
@@ -20,14 +21,19 @@ NEAR_DUPLICATE = 0.8
 
 
 def as_case(
-    recording: Recording, rules: Rules, expected_calls: tuple[dict[str, Any], ...] | None = None
+    recording: Recording,
+    rules: Rules,
+    expected_calls: tuple[dict[str, Any], ...] | None = None,
+    *,
+    overruled: Collection[Fault] = (),
 ) -> Recording:
     """A failure's findings must not recur. A run that went well must make the same changes."""
     if recording.gaps:
         raise Refused(f"Run {recording.case} is incomplete. {' '.join(recording.gaps)}")
     if expected_calls is not None:
         recording = replace(recording, expected_calls=expected_calls)
-    faults = tuple(dict.fromkeys(f.fault for f in score_recording(recording, rules).findings))
+    found = dict.fromkeys(finding.fault for finding in score_recording(recording, rules).findings)
+    faults = tuple(fault for fault in found if fault not in overruled)
     went_well = not faults and (recording.outcome is None or recording.outcome >= 0.5)
     if went_well and recording.expected_calls is None:
         changes = [
@@ -41,29 +47,50 @@ def as_case(
     return notes.attached_to(replace(recording, annex=annex, has_case_id=True))
 
 
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """As much of a case as it takes to know its near-duplicates."""
+
+    # A digest of the route that it takes through the tools, and of how it fails.
+    shape: str
+    # What the user said, without the ids, dates and amounts.
+    words: frozenset[str]
+
+    @classmethod
+    def of(cls, case: Recording) -> Self:
+        calls = ((call.name, call.is_error) for call in case.trajectory.tool_calls)
+        faults = sorted((Notes.of(case) or Notes()).must_not_recur)
+        went_badly = not faults and case.outcome is not None and case.outcome < 0.5
+        shape = canonical.digest([[call for call, _ in groupby(calls)], faults, went_badly])
+        said = " ".join(step.text for step in case.trajectory.steps if step.kind is Kind.USER)
+        return cls(shape, frozenset(filter(str.isalpha, re.findall(r"\w+", said.casefold()))))
+
+    def resembles(self, other: Self) -> bool:
+        shared = len(self.words & other.words)
+        either = len(self.words) + len(other.words) - shared
+        return self.shape == other.shape and shared >= NEAR_DUPLICATE * either
+
+
 class Likeness:
     """Two cases are near-duplicates if they ask the same, take the same route and fail alike."""
 
-    def __init__(self, cases: Iterable[Recording] = ()) -> None:
-        self._wordings: dict[object, list[set[str]]] = defaultdict(list)
+    def __init__(self, cases: Iterable[Recording | Outline] = ()) -> None:
+        self._by_shape: dict[str, list[Outline]] = defaultdict(list)
         for case in cases:
-            self._wordings[_shape(case)].append(_wording(case))
+            self.remember(case if isinstance(case, Outline) else Outline.of(case))
 
     def admits(self, case: Recording) -> bool:
         """Whether the case is new. If so, it is remembered."""
-        words, others = _wording(case), self._wordings[_shape(case)]
-        if any(len(words & other) >= NEAR_DUPLICATE * len(words | other) for other in others):
-            return False
-        others.append(words)
-        return True
+        outline = Outline.of(case)
+        if is_new := self.twin_of(outline) is None:
+            self.remember(outline)
+        return is_new
 
+    def remember(self, outline: Outline) -> None:
+        self._by_shape[outline.shape].append(outline)
 
-def _shape(case: Recording) -> object:
-    route = (name for name, _ in groupby((c.name, c.is_error) for c in case.trajectory.tool_calls))
-    return frozenset((Notes.of(case) or Notes()).must_not_recur), tuple(route)
+    def twin_of(self, outline: Outline) -> Outline | None:
+        return next(filter(outline.resembles, self._by_shape[outline.shape]), None)
 
-
-def _wording(case: Recording) -> set[str]:
-    """What the user said, without the ids, dates and amounts."""
-    said = " ".join(step.text for step in case.trajectory.steps if step.kind is Kind.USER)
-    return {word for word in re.findall(r"\w+", said.casefold()) if word.isalpha()}
+    def count_shaped_like(self, outline: Outline) -> int:
+        return len(self._by_shape[outline.shape])
