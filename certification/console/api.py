@@ -52,8 +52,11 @@ class OperatorView(TokenView, generics.GenericAPIView):
         return Progress(get_object_or_404(jobs_of(self.agent()), pk=pk))
 
     def given(self) -> Any:
-        serializer = self.get_serializer(data=self.request.data)
-        serializer.is_valid(raise_exception=True)
+        try:
+            serializer = self.get_serializer(data=self.request.data)
+            serializer.is_valid(raise_exception=True)
+        except RecursionError:
+            raise Refused("The JSON is nested too deeply.") from None
         return serializer
 
     def page(self, rows: Any, expand: Callable[[Any], Sequence[Any]] = list) -> Response:

@@ -83,7 +83,8 @@ def report_cases(event: Event, ranked: Sequence[Ranked]) -> list[CaseReport]:
     version = event.evidence.suite_version
     cases = version.cases.filter(key__in=[key for key, _ in ranked])
     transcripts = event.evidence.transcripts.filter(case__in=cases).with_text()
-    by_key = {row.case.key: row for row in transcripts.select_related("annex")}
+    scores = dict(ranked)
+    places = {key: place for place, key in enumerate(scores)}
     judgments = defaultdict(list)
     judged = Judgment.objects.filter(run=event.run_id, case__in=cases).order_by("judge__name")
     for judgment in judged.select_related("judge", "reply"):
@@ -91,8 +92,8 @@ def report_cases(event: Event, ranked: Sequence[Ranked]) -> list[CaseReport]:
     findings = _readable(event.scorecard.findings)
 
     reports = []
-    for key, score in ranked:
-        transcript = by_key[key]
+    for transcript in sorted(transcripts.select_related("annex"), key=lambda t: places[t.case.key]):
+        key = transcript.case.key
         hide_reasoning, hide_findings = _gives_away_answer(transcript, event)
         found = [text for texts in findings.get(key, {}).values() for text in texts]
         is_erased = transcript.content.body is None
@@ -103,7 +104,7 @@ def report_cases(event: Event, ranked: Sequence[Ranked]) -> list[CaseReport]:
         reports.append(
             CaseReport(
                 case=key,
-                score=score,
+                score=scores[key],
                 steps=() if is_erased else transcript.trajectory.steps,
                 is_erased=is_erased,
                 failure=_failure(transcript, event),

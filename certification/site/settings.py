@@ -149,8 +149,7 @@ CACHES = {
 LANGUAGE_CODE = "en-gb"
 USE_I18N = False
 TIME_ZONE = "UTC"
-DATE_FORMAT = "j F Y"
-DATETIME_FORMAT = r"j F Y, H:i \U\T\C"
+FORMAT_MODULE_PATH = "certification.site.formats"
 
 _database: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3"}
 if env.str("DATABASE_URL", ""):

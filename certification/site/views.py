@@ -3,12 +3,15 @@ from typing import Any
 from django.conf import settings
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
 from django.views.decorators.cache import never_cache
+from rest_framework.exceptions import Throttled
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from certification.oracle.scores import NoScore
+from certification.site.limits import TooOften
 from evaluations.errors import Refused
 from evaluations.programme.models import Programme
 
@@ -31,6 +34,8 @@ def site_context(request: HttpRequest) -> dict[str, Any]:
 
 
 def api_error(error: Exception, context: dict[str, Any]) -> Response | None:
-    if isinstance(error, Refused):
+    if isinstance(error, TooOften):
+        error = Throttled((error.resets_at - timezone.now()).total_seconds(), str(error))
+    elif isinstance(error, Refused):
         return Response({"detail": str(error)}, status=404 if isinstance(error, NoScore) else 400)
     return exception_handler(error, context)

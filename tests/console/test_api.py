@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import pytest
 
+from certification.console import submissions
 from evaluations.agents.models import Agent
 from evaluations.events.models import Event, Run
 from evaluations.scoring import definitions
@@ -83,3 +86,18 @@ def test_an_agent_that_staff_made_is_held_to_the_same_attempts(db):
 def test_bad_input_is_a_400(agent, world, given):
     definitions.adopt_panel(world.add_suite("drill", certifying=False), world.spring)
     assert bearer(agent).post(f"{HELPER}/estimate", given, "application/json").status_code == 400
+
+
+@pytest.mark.parametrize("depth", [200, 100_000])
+def test_deep_nesting_is_a_400(agent, depth):
+    given = {"suite": "basics", "file": upload(9), "tools": "[" * depth + "]" * depth}
+    reply = bearer(agent).post(f"{HELPER}/estimate", given)
+    assert (reply.status_code, "nested too deeply" in reply.text) == (400, True)
+
+
+def test_too_many_submissions_are_a_429(agent, monkeypatch):
+    monkeypatch.setattr(submissions, "SUBMISSIONS", replace(submissions.SUBMISSIONS, most=1))
+    api, given = bearer(agent), {"suite": "basics"}
+    first, second = (api.post(f"{HELPER}/estimate", given | {"file": upload(9)}) for _ in "12")
+    assert (first.status_code, second.status_code) == (200, 429)
+    assert 0 < int(second["Retry-After"]) <= 3600

@@ -67,6 +67,7 @@ def test_a_link_shows_the_evidence_until_it_expires_or_is_ended(
     address = share(owner, event)
     page = client.get(address)
     assert all(f"Private {part}" in page.text for part in ("answer", "reasoning", "prompt"))
+    assert f"{event.evidence_links.get().expires_at:%H:%M} UTC" in page.text
     assert "no-store" in page["Cache-Control"]
     with time_machine.travel(timezone.now() + timedelta(days=2, seconds=1)):
         assert client.get(address).status_code == 404
