@@ -23,10 +23,10 @@ from certification.console.models import Proposal
 from certification.console.progress import Progress, jobs_of, listed_jobs
 from certification.console.spending import spending
 from certification.oracle.serializers import EventSerializer
-from evaluations.agents.models import Operator, Scope
+from evaluations.agents.models import Agent, Operator, Scope
 from evaluations.agents.versions import add_agent
 from evaluations.errors import Refused
-from evaluations.events.models import Event
+from evaluations.events.models import Event, EventQuerySet
 from evaluations.names import slug_for
 
 # What whoever submits must be able to see, in order to do it.
@@ -92,7 +92,7 @@ class AgentView(OperatorView):
             "name": agent.name,
             "description": agent.description,
             "version": agent.current_version(),
-            "scores": evidence.events_of(agent).canonical().with_judges(),
+            "scores": _for_serializer(agent).canonical(),
             "certificates": Certificate.objects.filter(agent=agent).with_state().with_lineage(),
             "badge_url": f"{settings.SITE_URL}{agent.get_absolute_url()}badge.svg",
         }
@@ -181,7 +181,7 @@ class EventsView(OperatorView):
     @extend_schema(responses=serializer_class(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """Every event of the agent, practice included, newest first."""
-        return self.page(evidence.events_of(self.agent()).with_judges())
+        return self.page(_for_serializer(self.agent()))
 
 
 class CasesView(OperatorView):
@@ -244,3 +244,7 @@ class SpendView(OperatorView):
     def get(self, request: Request) -> Response:
         """This month's spend, against the operator's budget."""
         return Response(self.get_serializer(spending(self.operator())).data)
+
+
+def _for_serializer(agent: Agent) -> EventQuerySet:
+    return evidence.events_of(agent).with_judges().prefetch_related("flags__withdrawal__judge")
