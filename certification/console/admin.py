@@ -42,7 +42,7 @@ class ProposalAdmin(ReadOnlyAdmin):
     list_select_related = ["agent", "job"]
     exclude = ["sealed_key"]
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet:
+    def get_queryset(self, request: HttpRequest) -> Any:
         return super().get_queryset(request).defer("file")
 
 
