@@ -24,6 +24,10 @@ class Estimate:
     calls: dict[Judge, list[tuple[str, Usage]]] = field(default_factory=dict)
 
     @property
+    def most(self) -> Usage:
+        return sum((most for calls in self.calls.values() for _, most in calls), Usage())
+
+    @property
     def call_count(self) -> int:
         return sum(map(len, self.calls.values()))
 
@@ -35,6 +39,8 @@ def estimate(transcripts: Sequence[Transcript], rubric: RubricSpec, panel: Panel
         return result
     if not panel.seated:
         raise Refused(f"Panel {panel.name} has no judges, and the rubric needs some.")
+    if any(judge.is_imported for judge in panel.seated):
+        raise Refused(f"Panel {panel.name} is known only from imported scores. Name another.")
     exhibits = {
         t.case.key: prompts.exhibit(t.case.case, t.trajectory).encode()
         for t in transcripts

@@ -1,5 +1,6 @@
 """Turning a run's judgments into an event, in one transaction."""
 
+import re
 import uuid
 import zlib
 from collections import defaultdict
@@ -7,6 +8,7 @@ from dataclasses import asdict, dataclass
 from decimal import Decimal
 from typing import Any
 
+import orjson
 from django.db.models import F
 from django.dispatch import Signal
 
@@ -23,6 +25,9 @@ from evaluations.work import jobs
 
 # Sent inside the transaction, with `event`. Receivers only insert uniquely keyed rows.
 event_recorded = Signal()
+
+# Where orjson and RFC 8785 differ: 8.0, exponents, and the order of keys beyond U+FFFF.
+_SPELT_OTHERWISE = re.compile(rb"\.0[,}\]]|e[-+]?\d+[,}\]]|[\xf0-\xf4]")
 
 _PUBLIC_FIELDS = (
     "status",
@@ -70,10 +75,12 @@ def record_run(run: Run) -> None:
         record(event, outcome, findings=findings)
 
 
-def conclude(evidence: Evidence, panel: Panel, lines: list[Line]) -> Outcome:
-    rule = Rule(evidence.digest, Programme.current().min_coverage_percent)
+def conclude(
+    evidence: Evidence, panel: Panel, lines: list[Line], programme: Programme | None = None
+) -> Outcome:
+    rule = Rule(evidence.digest, (programme or Programme.current()).min_coverage_percent)
     verdict = reach_verdict(lines, evidence.suite_version.rubric.spec, panel.spec, rule)
-    scorecard = canonical.encode(lines)
+    scorecard = encode_scorecard(lines)
     judgments = [judgment for line in lines for judgment in line["judgments"]]
     costs = [judgment.get("cost") for judgment in judgments]
     return Outcome(
@@ -86,6 +93,15 @@ def conclude(evidence: Evidence, panel: Panel, lines: list[Line]) -> Outcome:
         served=_served(judgments),
         cost=None if None in costs else sum(map(Decimal, costs), Decimal(0)),
     )
+
+
+def encode_scorecard(lines: list[Line]) -> bytes:
+    """The bytes of `canonical.encode`, much sooner. A scorecard's numbers are all finite."""
+    try:
+        data = orjson.dumps(lines, option=orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER)
+    except orjson.JSONEncodeError:
+        return canonical.encode(lines)
+    return canonical.encode(lines) if _SPELT_OTHERWISE.search(data) else data
 
 
 def record(event: Event, outcome: Outcome, *, findings: dict[str, Any] | None = None) -> Event:
@@ -181,6 +197,8 @@ def scorecard_lines(run: Run) -> tuple[list[Line], dict[str, Any]]:
     checked = run.evidence.suite_version.rubric.spec.checked
     judgments = judgments_by_case(run)
     transcripts = run.evidence.transcripts.select_related("case")
+    if run.standing == Standing.CANARY:  # it judges a few cases only
+        transcripts = transcripts.filter(case__in=list(judgments))
     lines: list[Line] = []
     findings: dict[str, dict[str, Any]] = defaultdict(dict)
     for transcript in (transcripts.with_text() if checked else transcripts).iterator(100):

@@ -17,6 +17,8 @@ from evaluations.scoring.catalogue import Prices
 from evaluations.scoring.specs import JudgeSpec, PanelSpec, RubricSpec
 from evaluations.work.models import Lane
 
+IMPORTED = "imported"
+
 
 def _none_named(model: type[models.Model], name: str) -> Refused:
     names = model._default_manager.order_by("name").values_list("name", flat=True).distinct()
@@ -68,6 +70,11 @@ class Judge(Definition):
     def spec(self) -> JudgeSpec:
         return JudgeSpec.from_document(self.document)
 
+    @property
+    def is_imported(self) -> bool:
+        """It is known only by the past scores that name it, and cannot be called."""
+        return self.spec.provider == IMPORTED
+
 
 class JudgeProfile(models.Model):
     """What may change about a judge without making it another instrument.
@@ -102,6 +109,14 @@ class JudgeProfile(models.Model):
         null=True, blank=True, help_text="The longest prompt that it can read."
     )
     retires_on = models.DateField(null=True, blank=True)
+    substitute = models.ForeignKey(
+        Judge,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="Takes this judge's seat on every adopted panel on the day that it retires.",
+    )
 
     history = HistoricalRecords()
 
@@ -134,7 +149,9 @@ def prefetch_seated(path_to_panel: str) -> models.Prefetch:
 
 
 def _judges_to_seat() -> models.QuerySet[Judge]:
-    return Judge.objects.select_related("profile__lane__parent").order_by("name")
+    return Judge.objects.select_related("profile__lane__parent", "profile__substitute").order_by(
+        "name"
+    )
 
 
 class Seat(AppendOnly):

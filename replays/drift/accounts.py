@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Subquery
 
-from evaluations.events.models import Event
+from evaluations.events.models import Event, Standing
 from evaluations.scoring.models import Adoption, Panel
 from replays.drift.curve import Population
 from replays.drift.intervals import Interval
@@ -59,8 +59,8 @@ def account_for(event: Event) -> Account | None:
 
 
 def accounts_for(events: Iterable[Event]) -> dict[UUID, Account]:
-    """Give events `with_lineage`. Those with no score are left out."""
-    scored = [event for event in events if event.composite is not None]
+    """Give events `with_lineage`. Canaries and those with no score are left out."""
+    scored = [e for e in events if e.composite is not None and e.standing != Standing.CANARY]
     awaited = _awaited_panels(scored)
     compared = Comparison.objects.filter(event__in=scored).select_related(
         "before__panel", "before__evidence", "control"

@@ -1,13 +1,70 @@
-from django.contrib import admin
-from simple_history.admin import SimpleHistoryAdmin
+from typing import Any
 
-from evaluations.ledger.admin import Permanent, ReadOnlyAdmin
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from evaluations.errors import Refused
+from evaluations.events.models import Reason, Standing
+from evaluations.ledger.admin import EVERYWHERE, HistoryAdmin, Permanent, ReadOnlyAdmin
+from evaluations.work import jobs
 from replays.drift.models import Comparison, Drift, DriftSettings, Pair
+from replays.judges.requests import request_replay
 
 
 @admin.register(DriftSettings)
-class DriftSettingsAdmin(Permanent, SimpleHistoryAdmin):
+class DriftSettingsAdmin(Permanent, HistoryAdmin):
     pass
 
 
-admin.site.register([Drift, Pair, Comparison], ReadOnlyAdmin)
+@admin.register(Drift)
+class DriftAdmin(ReadOnlyAdmin):
+    list_display = ["__str__", "suite_version", "agents", "mean"]
+    list_select_related = ["suite_version__suite"]
+    fields = ["suite_version", "from_hash", "to_hash", "agents", "mean"]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).filter(suite_version__suite__certifying=True)
+
+    def agents(self, drift: Drift) -> int:
+        return drift.population.size
+
+    def mean(self, drift: Drift) -> str:
+        return f"{drift.population.mean_change:+z.2f}"
+
+
+@admin.register(Pair)
+class PairAdmin(ReadOnlyAdmin):
+    evidence_path = "before_event__evidence__"
+    list_display = ["agent", "drift", "before_event", "after_event"]
+    list_select_related = ["agent", "drift", "before_event", "after_event"]
+    exclude = ["before", "after"]
+
+
+@admin.register(Comparison)
+class ComparisonAdmin(ReadOnlyAdmin):
+    evidence_path = "event__evidence__"
+    list_display = ["event", "event__agent", "before", "control"]
+    list_select_related = ["event__agent", "before", "control"]
+    list_filter = [("control", admin.EmptyFieldListFilter)]
+    actions = ["replay_control"]
+
+    @admin.action(description="Run a control replay", permissions=["replay"], location=EVERYWHERE)
+    def replay_control(self, request: HttpRequest, selected: QuerySet[Comparison]) -> None:
+        for comparison in selected.filter(control=None):
+            try:
+                run = request_replay(
+                    comparison.before,
+                    Reason.JUDGE_UPDATE,
+                    panel=comparison.event.panel,
+                    standing=Standing.CONTROL,
+                    note="To tell a change in the agent from a change in the judges.",
+                )
+            except Refused as refusal:
+                messages.error(request, str(refusal))
+            else:
+                messages.success(request, f"{run} is under way.")
+        jobs.wake_workers()
+
+    def has_replay_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("evaluations.add_run")

@@ -52,8 +52,9 @@ class Population:
             return None
         fits = list(self._fits(_scaled(before)))
         best = min(fit.error for fit in fits)
-        # The likelihood of the agents' changes, if each fit's cross-validated error were the truth.
-        weights = [(best / fit.error) ** (self.size / 2) for fit in fits]
+        # A fit counts for its cross-validated likelihood, and for less the further it must reach
+        # beyond the agents that it has seen.
+        weights = [(best / fit.error) ** (self.size / 2) / (1 + fit.leverage) ** 2 for fit in fits]
         weighted = [(w / sum(weights), fit) for w, fit in zip(weights, fits, strict=True)]
         change = sum(weight * fit.change for weight, fit in weighted)
         # Where the fits disagree, the interval widens.
@@ -90,7 +91,7 @@ class Population:
             residual = max(residual - slope**2 * norm, _NEGLIGIBLE)
             freedom = n - len(basis)
             variance = residual / freedom * (1 + leverage)
-            yield _Fit(change, variance, freedom, error=n * residual / freedom**2)
+            yield _Fit(change, variance, freedom, leverage, residual / freedom / (freedom - 1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +99,8 @@ class _Fit:
     change: float
     variance: float
     freedom: int
-    # Generalised cross-validation: the leave-one-out squared error at the average leverage.
+    leverage: float
+    # Proportional to the expected leave-one-out squared error (Hocking's S_p).
     error: float
 
 

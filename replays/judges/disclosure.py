@@ -17,8 +17,8 @@ GOVERNING_NOTICE = (
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    # One of: model, endpoint, prompt, sampling, served_model, fingerprint, retired, removed,
-    # added, trim, quorum.
+    # One of: model, endpoint, prompt, sampling, served_model, fingerprint, retired, replaced,
+    # removed, added, trim, quorum.
     what: str
     judge: str
     before: str
@@ -30,8 +30,14 @@ class Change:
                 return f"{self.judge} ({self.before}) left the panel."
             case "added":
                 return f"{self.judge} ({self.after}) joined the panel."
+            case "replaced":
+                return (
+                    f"{self.judge} ({self.before}) was withdrawn, and {self.after} took its seat."
+                )
             case "retired":
-                substitute = f"{self.after} is its substitute" if self.after else "none replaced it"
+                substitute = (
+                    f"{self.after} is its substitute" if self.after else "no substitute was named"
+                )
                 return f"{self.judge} ({self.before}) was retired, and {substitute}."
         subject = f"{self.judge}: the" if self.judge else "The"
         return f"{subject} {self.what.replace('_', ' ')} went from {self.before} to {self.after}."
@@ -50,11 +56,17 @@ def disclose(event: Event) -> Disclosure | None:
 
 
 def panel_changes(before: Event, after: Event) -> list[Change]:
-    pairs, left, joined = _match(before.panel.seated, after.panel.seated)
+    substitutes = _substitutes(before.panel.seated, after.panel.seated)
+    pairs, left, joined = _match(
+        [judge for judge in before.panel.seated if judge not in substitutes],
+        [judge for judge in after.panel.seated if judge not in substitutes.values()],
+    )
     changes = [change for old, new in pairs for change in _differences(old, new, before, after)]
+    for old, new in substitutes.items():
+        what = "retired" if _had_retired(old, after) else "replaced"
+        changes.append(Change(what, old.name, old.spec.model, f"{new.name} ({new.spec.model})"))
     for judge in left:
-        retires_on = judge.profile.retires_on
-        if retires_on and retires_on <= after.recorded_at.date():
+        if _had_retired(judge, after):
             # With one newcomer for one leaver, there is no doubt who took the seat.
             substitute = joined[0].name if len(left) == len(joined) == 1 else ""
             changes.append(Change("retired", judge.name, judge.spec.model, substitute))
@@ -66,6 +78,23 @@ def panel_changes(before: Event, after: Event) -> list[Change]:
         if old != new:
             changes.append(Change(setting, "", str(old), str(new)))
     return changes
+
+
+def _substitutes(before: list[Judge], after: list[Judge]) -> dict[Judge, Judge]:
+    """Judges that left, each with the newcomer that staff named to take its seat."""
+    old, new = ({judge.digest: judge for judge in judges} for judges in (before, after))
+    return {
+        judge: new[named.digest]
+        for judge in before
+        if (named := judge.profile.substitute)
+        and judge.digest not in new
+        and named.digest in new.keys() - old.keys()
+    }
+
+
+def _had_retired(judge: Judge, event: Event) -> bool:
+    retires_on = judge.profile.retires_on
+    return retires_on is not None and retires_on <= event.recorded_at.date()
 
 
 def _match(

@@ -23,6 +23,9 @@ class Withdrawal(AppendOnly):
     )
     decided_at = models.DateTimeField(default=timezone.now)
 
+    class Meta:
+        verbose_name = "withdrawn judge"
+
     def __str__(self) -> str:
         return f"{self.judge}: {self.cause}"
 

@@ -13,7 +13,9 @@ from evaluations.ledger.locks import Lock, locked
 from evaluations.ledger.models import Erased
 from evaluations.programme.models import Programme
 from evaluations.scoring.models import Panel
-from evaluations.work.models import Job
+from evaluations.work import jobs
+from evaluations.work.models import Chunk, Job
+from replays.judges.integrity import check_sound
 
 # Asked with `evidence`. A receiver answers True if a live certificate rests on it.
 is_evidence_certified = Signal()
@@ -29,6 +31,7 @@ def request_replay(
     priority: int = Job.Priority.WAITED_FOR,
     payer: Operator | None = None,
     requested_by: User | None = None,
+    planned: Estimate | None = None,
 ) -> Run:
     """The run that judges this event's evidence afresh: a new one, or one already under way."""
     if reason not in Reason.values:
@@ -38,12 +41,14 @@ def request_replay(
         runs.check_may_spend(payer)
     evidence = event.evidence
     panel = panel or runs.adopted_panel(event.suite)
-    planned = estimate_replay(evidence, panel)
+    check_sound(panel)
+    planned = planned or estimate_replay(evidence, panel)
     with locked(Lock.LOG):
         alike = evidence.runs.filter(
             replay_of__isnull=False, panel__digest=panel.digest, standing=standing
         )
         if under_way := alike.filter(job__state__in=[Job.State.RUNNING, Job.State.PAUSED]).first():
+            _hurry(under_way, priority)
             return runs.picked_up(under_way)
         if standing == Standing.OFFICIAL:
             check_replayable(evidence, reason, panel)
@@ -88,6 +93,15 @@ def check_replayable(evidence: Evidence, reason: str, panel: Panel) -> None:
             f"This evidence is of version {evidence.agent_version}, and {evidence.agent} has "
             "changed since. Submit new evidence from its current version instead."
         )
+
+
+def _hurry(run: Run, priority: int) -> None:
+    """Whoever joins a campaign's replay waits neither for its turn nor for the end of a pause."""
+    with locked(Lock.WORK):
+        job = Job.objects.filter(pk=run.pk)
+        if job.filter(priority__gt=priority).update(priority=priority):
+            Chunk.objects.filter(job=run.pk).update(priority=priority)
+            jobs.resume(job)
 
 
 def _check_not_fishing(evidence: Evidence, reason: str, panel: Panel) -> None:

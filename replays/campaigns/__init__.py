@@ -1,0 +1,1 @@
+"""Replaying many evaluations, a few at a time."""

@@ -1,0 +1,1 @@
+"""Scores that a team brings with it."""

@@ -1,0 +1,1 @@
+"""How each judge behaves: beside its panel, over time and against staff."""

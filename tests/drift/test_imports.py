@@ -1,0 +1,154 @@
+import json
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import CommandError
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+from evaluations.agents.models import Agent
+from evaluations.errors import Refused
+from evaluations.events.models import Event
+from evaluations.scoring import definitions
+from evaluations.scoring.models import Panel, Suite
+from replays.drift.accounts import account_for
+
+HEADER = "agent,case,judge,score"
+
+
+@pytest.fixture
+def bring(command, tmp_path):
+    def run(text, panel="old", suite="past", scale=(0, 10)):
+        path = tmp_path / "scores"
+        path.write_text(text)
+        return command("import_scores", path, "--suite", suite, "--panel", panel, "--scale", *scale)
+
+    return run
+
+
+def table(agents=6, shift=0, judge="gpt", cases=10, answer="x"):
+    rows = [
+        f"a{n},c{case:03},{judge},{3 + n % 6 + shift},{answer}"
+        for n in range(agents)
+        for case in range(cases)
+    ]
+    return "\n".join([f"{HEADER},evidence", *rows])
+
+
+def test_the_same_evidence_under_a_second_panel_is_a_replay_and_feeds_drift(bring, command):
+    bring(table())
+    assert bring(table(shift=-1), "new")["replays"] == 6  # under the same judge's name
+    assert bring(table(shift=-1), "new")["already_imported"] == 6
+    report = command("drift", "--suite", "past", "--from", "old", "--to", "new")
+    top = report["agents"][0]
+    assert (report["mean"], top["agent"], top["before"], top["after"]) == (-10, "a5", 80, 70)
+    assert (top["low"], top["expected"], top["high"]) == pytest.approx((70, 70, 70), abs=1e-3)
+    assert command("drift", "--suite", "past", "--from", "new", "--to", "old")["mean"] == 10
+
+
+def test_imported_events_are_never_canonical_certifiable_or_replayable(bring, command, world):
+    bring(table(1))
+    event = Event.objects.get()
+    assert event.standing == "imported"
+    for refused in (
+        ["score", "a0"],
+        ["certify", event.pk],
+        ["replay", event.pk, "--panel", "spring", "--reason", "judge_update"],
+    ):
+        with pytest.raises(CommandError):
+            command(*refused)
+    with pytest.raises(Refused, match="only from imported scores"):
+        world.submit(8, panel=Panel.named("old"))
+
+
+def test_with_under_five_other_agents_nothing_is_predicted(bring, command):
+    bring(table(5))
+    bring(table(5, shift=1), "new")
+    report = command("drift", "--suite", "past", "--from", "old", "--to", "new")
+    assert {row["expected"] for row in report["agents"]} == {None}
+
+
+@pytest.mark.parametrize(
+    ("second", "replays"),
+    [({"answer": "y"}, 0), ({"cases": 9}, 1), ({"cases": 3}, 0), ({"answer": ""}, 1)],
+)
+def test_evidence_is_the_same_when_most_cases_are_shared_and_none_differs(bring, second, replays):
+    bring(table(1))
+    assert bring(table(1, **second), "new")["replays"] == replays
+
+
+def test_without_digests_new_scores_from_the_same_panel_are_new_evidence(bring):
+    bring(table(1, answer=""))
+    assert bring(table(1, shift=1, answer=""))["replays"] == 0
+    assert Event.objects.values("evidence").distinct().count() == 2
+
+
+def test_judges_dimensions_failures_and_claimed_dates_are_kept(bring):
+    rows = [
+        {"agent": "Maker/Model", "case": case, "judge": judge, "dimension": name, "score": score}
+        | {"judged_at": "2024-05-01"}
+        for case, scores in ((1, (4, 8, 6, 10)), (2, (4, None, None, None)))
+        for (judge, name), score in zip(["ax", "ay", "bx", "by"], scores, strict=True)
+    ]
+    bring("\n".join(map(json.dumps, rows)))
+    event = Event.objects.get(agent__slug="maker-model")
+    assert (event.dimensions, event.scored_cases, event.cases) == ({"x": 50, "y": 90}, 1, 2)
+    assert (event.imported.judged_at.year, event.recorded_at.year > 2024) == (2024, True)
+
+
+def test_scores_of_a_loaded_suite_and_panels_give_real_agents_their_estimate(bring, world):
+    event = world.evaluate(8, agent="a0")
+    for panel, shift in (("spring", 0), ("autumn", -1)):
+        tables = [table(shift=shift, judge=f"{panel}-{n}") for n in range(2)]
+        bring(tables[0] + "\n" + tables[1].partition("\n")[2], panel, "basics")
+    definitions.adopt_panel(world.suite, world.autumn)
+    forecast = account_for(event).forecast
+    assert (forecast.agents, forecast.expected.value) == (5, 70)
+    assert Event.objects.canonical().get() == event
+    assert event.agent.versions.count() == 1
+
+    for text, scale, cause in (
+        (table(judge="stranger"), (0, 10), "seats spring-0"),
+        (table(judge="spring-0", cases=11), (0, 10), "line 12: has cases that basics v1 lacks"),
+        (table(judge="spring-0"), (1, 10), "scored from 0 to 10"),
+    ):
+        with pytest.raises(CommandError, match=cause):
+            bring(text, "spring", "basics", scale)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("b,1,j,11,", "outside the scale"),
+        ("b,1,j,nan,", "not a plain number"),
+        ('b,1,j,"1,000",', "not a plain number"),
+        ("a,1,j,6,", "second, different score"),
+        ("<b>,1,j,6,", "cannot name an agent"),
+        ("b,,j,6,", '"case" is missing'),
+        ("b,1,j,6,01/02/2024", "is not a time"),
+    ],
+)
+def test_a_bad_row_is_named_and_nothing_is_stored(bring, row, cause):
+    with pytest.raises(CommandError, match=f"line 3: .*{cause}") as refusal:
+        bring(f"{HEADER},judged_at\na,1,j,5,\n{row}\n")
+    assert refusal.value.returncode == 2
+    assert not any(model.objects.exists() for model in (Agent, Suite, Panel, Event))
+
+
+def test_staff_upload_a_spreadsheet(admin_client):
+    text = "\ufeffAgent;Case;Judge;Score\r\na;1;j;7,5\r\n"
+    data = {"file": SimpleUploadedFile("scores.csv", text.encode()), "low": 0, "high": 10}
+    url = reverse("admin:replays_import_add")
+    page = admin_client.post(url, data | {"suite": "Past", "panel": "Old"}, follow=True)
+    assert "New events: 1" in page.text
+    assert Event.objects.get().composite == 75
+
+
+def test_the_estimate_on_a_page_reads_no_other_agents_rows(bring, django_assert_max_num_queries):
+    bring(table(30, cases=2))
+    bring(table(30, shift=-1, cases=2), "new")
+    event = Event.objects.with_lineage().latest("leaf_id")
+    with django_assert_max_num_queries(4) as queries:
+        assert "29 other agents" in render_to_string("drift/parts/score.html", {"event": event})
+    [pairs] = [query["sql"] for query in queries if "replays_pair" in query["sql"]]
+    assert f'"agent_id" IN ({event.agent_id})' in pairs
