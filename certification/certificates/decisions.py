@@ -19,7 +19,6 @@ from certification.certificates.models import (
     Tier,
 )
 from certification.certificates.reviews import open_review
-from certification.certificates.rules import JUDGES_TO_CERTIFY as JUDGES_TO_CERTIFY
 from evaluations.errors import Refused, plain_text
 from evaluations.events.models import Event
 from evaluations.ledger import canonical, log

@@ -1,12 +1,11 @@
 from django.contrib import admin
-from simple_history.admin import SimpleHistoryAdmin
 
 from evaluations.capture.models import AllowedHost, Capture, CapturedCase
-from evaluations.ledger.admin import ReadOnlyAdmin
+from evaluations.ledger.admin import HistoryAdmin, ReadOnlyAdmin
 
 
 @admin.register(AllowedHost)
-class AllowedHostAdmin(SimpleHistoryAdmin):
+class AllowedHostAdmin(HistoryAdmin):
     list_display = ["host", "port", "operator"]
     list_select_related = ["operator"]
     autocomplete_fields = ["operator"]

@@ -65,7 +65,7 @@ def _case(record: Record) -> Case:
     if not question:
         raise BadFile(record.place, '"input" is missing or empty.')
     reference = clean_text(record.text("reference"))
-    return Case(case_id, question, reference, _tags(record), _expected_calls(record))
+    return Case(case_id, question, reference, _tags(record), read_expected_calls(record))
 
 
 def _refuse_misspellings(record: Record) -> None:
@@ -88,7 +88,7 @@ def _tags(record: Record) -> tuple[str, ...]:
     return tuple(sorted({as_text(tag).strip() for tag in tags} - {""}))
 
 
-def _expected_calls(record: Record) -> tuple[dict[str, Any], ...] | None:
+def read_expected_calls(record: Record) -> tuple[dict[str, Any], ...] | None:
     calls = record.fields.get("expected_calls")
     if calls is None or calls == "":
         return None

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from certification.certificates.decisions import JUDGES_TO_CERTIFY
+from certification.certificates.rules import JUDGES_TO_CERTIFY
 from certification.site.commands import RejudgeCommand
 from certification.site.starter import setup
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from certification.site.file_options import add_rules_arguments, rules_from, write_recordings
 from evaluations.errors import Place, Refused
-from evaluations.evidence.cases import _expected_calls as read_expected_calls
+from evaluations.evidence.cases import read_expected_calls
 from evaluations.evidence.files import Record, Source
 from evaluations.evidence.readers import read_recordings
 from replays.agents.playback.notes import find_case

@@ -11,7 +11,7 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from certification.certificates.decisions import JUDGES_TO_CERTIFY
+from certification.certificates.rules import JUDGES_TO_CERTIFY
 from evaluations.errors import Refused
 from evaluations.ledger.locks import Lock, locked
 from evaluations.programme.models import Programme
