@@ -32,6 +32,7 @@ def public_paths(population, long_event) -> list[str]:
     routes = ["score", f"score?{as_of}", "events", "replays", "certificates", "freshness"]
     return [
         *("/", "/?page=20", "/?q=agent+7", "/?certified=on", "/policy/", "/log/", "/api/docs/"),
+        *("/judges/", "/campaigns/", "/api/v1/judges", "/api/v1/campaigns"),
         *("/suites/", f"/suites/{suite}/", f"/suites/{suite}/compare/?{compared}"),
         *(f"/agents/{agent.slug}/{page}" for page in pages),
         *(f"/events/{e.pk}/{page}" for e in (event, long_event) for page in ("", "cases/")),
