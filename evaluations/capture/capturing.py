@@ -7,6 +7,7 @@ from evaluations.agents.sealing import unseal
 from evaluations.capture import captures
 from evaluations.capture.addresses import Address
 from evaluations.capture.endpoint import Endpoint, Exchange
+from evaluations.capture.joining import awaits_spans, joined
 from evaluations.capture.models import AllowedHost, Capture, CapturedCase
 from evaluations.errors import Place, Refused
 from evaluations.events import runs
@@ -24,14 +25,21 @@ _SILENCE = Trajectory(())
 
 def recordings(capture: Capture) -> list[Recording]:
     """The one place where captured cases become evidence. A failed case is silent, so scores 0."""
+    from evaluations.traces.gathering import recordings_for  # it loads every trace reader
+
+    rows = list(capture.cases.select_related("case"))
+    traced = recordings_for(capture.agent, [row.trace_id for row in rows])
     return [
         Recording(
             row.case.key,
-            Trajectory.from_document(canonical.decode(bytes(row.trajectory or b""))),
+            joined(
+                Trajectory.from_document(canonical.decode(bytes(row.trajectory or b""))),
+                traced.get(row.trace_id),
+            ),
             Place("The endpoint"),
             annex={"trace_id": row.trace_id, "latency_ms": row.latency_ms, "failure": row.failure},
         )
-        for row in capture.cases.select_related("case")
+        for row in rows
     ]
 
 
@@ -67,6 +75,8 @@ class Capturing:
         )
 
     def finish(self, job: Job) -> None:
+        if awaits_spans(job.capture):
+            return  # the worker asks again on its next tick
         # The lock comes first, because finishing empties the rows that `recordings` reads.
         with locked(Lock.LOG):
             if not jobs.mark_finished(job):

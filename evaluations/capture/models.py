@@ -83,6 +83,7 @@ class CapturedCase(models.Model):
     case = models.ForeignKey(SuiteCase, models.PROTECT, related_name="+", db_index=False)
     trace_id = models.CharField(max_length=32, db_index=True, help_text="Sent in `traceparent`.")
     latency_ms = models.PositiveIntegerField()
+    answered_at = models.DateTimeField(default=timezone.now)
     # Both are emptied when the capture ends. From then on the text is evidence, and erasable.
     trajectory = models.BinaryField(null=True)
     failure = models.TextField(blank=True)

@@ -7,15 +7,21 @@ import time_machine
 from django.utils import timezone
 
 from evaluations.agents.models import Operator
+from evaluations.agents.tokens import issue_token
 from evaluations.agents.versions import Declaration, declare_version
 from evaluations.capture import endpoint as asking
+from evaluations.capture import joining
 from evaluations.capture.captures import Target, abandon_stale, mend_capture, start_capture
 from evaluations.capture.models import AllowedHost, Capture
 from evaluations.errors import Refused
 from evaluations.events.runs import count_attempts
+from evaluations.evidence.spans import Span
 from evaluations.programme.models import Mail
 from evaluations.scoring import definitions
+from evaluations.traces.intake import take_spans
 from evaluations.work import http
+from evaluations.work.models import Job
+from evaluations.work.worker import work_until_done
 from tests.support.console import ENDPOINT_KEY, person, work
 from tests.support.server import ModelServer, Reply, completion, error
 
@@ -176,3 +182,30 @@ def test_a_capture_left_paused_is_given_up_and_its_key_forgotten(start, endpoint
     with time_machine.travel(timezone.now() + timedelta(days=8)):
         abandon_stale()
     assert (worked(capture).job.state, worked(capture).sealed_key) == ("replaced", "")
+
+
+def test_spans_that_arrive_after_the_answer_join_its_evidence(start, agent, endpoint, monkeypatch):
+    monkeypatch.setattr(joining, "QUIET", timedelta(seconds=0.5))
+    issue_token(agent, "Exporter", ["traces"])
+    capture = start()
+    tool = {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": "search",
+        "gen_ai.tool.call.arguments": '{"query": "fees"}',
+        "gen_ai.tool.call.result": "No fees.",
+    }
+
+    def export_late():
+        if capture.cases.count() == 10 and not agent.parcels.exists():
+            _, trace_id, parent, _ = endpoint.requests[0].headers["traceparent"].split("-")
+            take_spans(agent, [Span(trace_id, "1" * 16, parent, "search", 1, 2, tool)])
+
+    work_until_done(Job.objects.all(), on_tick=export_late)
+
+    evidence = Capture.objects.get().evidence
+    [traced] = [t.trajectory for t in evidence.transcripts.all() if t.trajectory.tool_calls]
+    assert [step.text or step.result for step in traced.steps] == [
+        endpoint.requests[0].text,
+        "No fees.",
+        "Captured answer, worth 8",
+    ]
