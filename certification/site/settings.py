@@ -1,4 +1,4 @@
-"""One settings module. The environment variables that it reads are in docs/configuration.md."""
+"""One settings module. The environment variables that it reads are in docs/deployment.md."""
 
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ if PUBLIC_URL:
 if PUBLIC_URL.startswith("https://"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     # HSTS for subdomains, and preloading, would bind other sites on the domain for a year.
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
@@ -196,11 +196,21 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_IMPORTS = [module for app in _OUR_APPS for module in topic_modules(app, "tasks")]
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "schedule")
 
+METRICS_TOKEN = env.str("REJUDGE_METRICS_TOKEN", "")
+
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "formatters": {
+        "text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {"class": "certification.monitoring.logs.JsonFormatter"},
+    },
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": env.str("REJUDGE_LOG_FORMAT", "text"),
+        }
+    },
     "root": {"handlers": ["stderr"], "level": env.str("REJUDGE_LOG_LEVEL", "WARNING")},
     "loggers": {"django": {"handlers": [], "level": "ERROR"}},
 }

@@ -4,7 +4,6 @@ from django.urls.converters import StringConverter
 from drf_spectacular.views import SpectacularAPIView
 
 from certification.console.accounts import StaffLoginView
-from certification.site import views
 from evaluations.topics import topic_modules
 
 
@@ -23,5 +22,4 @@ urlpatterns = [
     path("admin/login/", StaffLoginView.as_view()),
     path("admin/", admin.site.urls),
     path("api/schema/", SpectacularAPIView.as_view(), name="api-schema"),
-    path("healthz", views.health, name="health"),
 ]

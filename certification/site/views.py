@@ -1,11 +1,9 @@
 from typing import Any
 
 from django.conf import settings
-from django.db import DatabaseError
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
-from django.views.decorators.cache import never_cache
 from rest_framework.exceptions import Throttled
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
@@ -14,15 +12,6 @@ from certification.oracle.scores import NoScore
 from certification.site.limits import TooOften
 from evaluations.errors import Refused
 from evaluations.programme.models import Programme
-
-
-@never_cache
-def health(request: HttpRequest) -> HttpResponse:
-    try:
-        Programme.current()
-    except DatabaseError:
-        return HttpResponse("The database is not answering.\n", "text/plain", status=503)
-    return HttpResponse("ok\n", "text/plain")
 
 
 def site_context(request: HttpRequest) -> dict[str, Any]:

@@ -6,6 +6,15 @@ from argparse import ArgumentParser
 
 from certification.site import storage
 
+_REAL_SETTINGS = (
+    "DATABASE_URL",
+    "CELERY_BROKER_URL",
+    "REJUDGE_PUBLIC_URL",
+    "REJUDGE_SECRET_KEY",
+    "REJUDGE_SIGNING_KEY_FILE",
+    "REJUDGE_SMTP_URL",
+)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -24,7 +33,7 @@ def isolate(arguments: list[str]) -> None:
     models = sorted(parser.parse_known_args(arguments)[0].judge)
     suffix = f"-{hashlib.sha256(repr(models).encode()).hexdigest()[:8]}" if models else ""
     judges = "LLM judges" if models else "built-in scorers that compare words, not by LLM judges"
-    for name in ("DATABASE_URL", "CELERY_BROKER_URL", "REJUDGE_PUBLIC_URL", "REJUDGE_SECRET_KEY"):
+    for name in _REAL_SETTINGS:
         os.environ.pop(name, None)
     os.environ.update(
         REJUDGE_DATA_DIR=str(storage.data_dir() / f"demo{suffix}"),

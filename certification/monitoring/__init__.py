@@ -1,0 +1,1 @@
+"""What whoever runs the site watches: health, readiness and metrics."""

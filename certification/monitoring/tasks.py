@@ -1,0 +1,9 @@
+from datetime import timedelta
+
+from certification.monitoring import pulse
+from evaluations.work.schedule import every
+
+
+@every(timedelta(seconds=10))
+def beat() -> None:
+    pulse.note()
