@@ -142,7 +142,8 @@ class Certificate(AppendOnly):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="certificates")
-    suite = models.ForeignKey(Suite, models.PROTECT, related_name="certificates")
+    # No index on a suite here or below: SQLite would pick it over the agent's, and scan.
+    suite = models.ForeignKey(Suite, models.PROTECT, related_name="certificates", db_index=False)
     event = models.ForeignKey(Event, models.PROTECT, related_name="certificates")
     # Copied, because staff may edit the tier later.
     tier = models.CharField(max_length=30)
@@ -199,7 +200,7 @@ class Decision(Logged):
 
     kind = models.CharField(max_length=20, choices=Kind)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="decisions")
-    suite = models.ForeignKey(Suite, models.PROTECT, related_name="+")
+    suite = models.ForeignKey(Suite, models.PROTECT, related_name="+", db_index=False)
     event = models.ForeignKey(Event, models.PROTECT, related_name="decisions")
     grants = models.OneToOneField(Certificate, models.PROTECT, null=True, related_name="granted_by")
     ends = models.OneToOneField(Certificate, models.PROTECT, null=True, related_name="ended_by")
@@ -246,7 +247,7 @@ class Review(AppendOnly):
 
     cause = models.CharField(max_length=20, choices=Cause)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="reviews")
-    suite = models.ForeignKey(Suite, models.PROTECT, related_name="+")
+    suite = models.ForeignKey(Suite, models.PROTECT, related_name="+", db_index=False)
     event = models.ForeignKey(Event, models.PROTECT, related_name="reviews")
     certificate = models.ForeignKey(Certificate, models.PROTECT, null=True, related_name="reviews")
     version = models.ForeignKey(AgentVersion, models.PROTECT, null=True, related_name="+")

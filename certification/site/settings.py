@@ -66,7 +66,6 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "drf_spectacular",
-    "drf_spectacular_sidecar",
     "rest_framework",
     "simple_history",
 ]
@@ -173,12 +172,13 @@ REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "certification.site.views.api_error",
 }
+# For each client address, in each web process. An IPv6 client is written as its /64.
+API_READS_PER_MINUTE = env.int("REJUDGE_API_READS_PER_MINUTE", 6000)
+API_UNLIMITED = env.list("REJUDGE_API_UNLIMITED", default=["127.0.0.1", "::/64"])
 SPECTACULAR_SETTINGS = {
     "TITLE": "Rejudge",
     "VERSION": "1",
     "SERVE_INCLUDE_SCHEMA": False,
-    "SWAGGER_UI_DIST": "SIDECAR",
-    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
 
 # The most calls that one worker process keeps in flight, and how long a dead one holds them up.

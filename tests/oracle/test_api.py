@@ -6,7 +6,6 @@ from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.validation import validate_schema
 
 from certification.certificates.decisions import revoke
-from certification.oracle.throttle import ReadThrottle
 from evaluations.agents.versions import Declaration, declare_version
 from evaluations.events.models import Event
 from evaluations.scoring import definitions
@@ -107,8 +106,8 @@ def test_an_etag_holds_only_until_the_answer_changes(world, client):
         assert client.get(f"{HELPER}/score", headers=known).status_code == 200
 
 
-def test_reads_are_limited_by_address_except_from_this_machine(db, client, monkeypatch):
-    monkeypatch.setattr(ReadThrottle, "per_minute", 2)
+def test_reads_are_limited_by_address_except_from_this_machine(db, client, monkeypatch, settings):
+    settings.API_READS_PER_MINUTE = 2
 
     def third(address):
         return [client.get("/api/v1/agents", REMOTE_ADDR=address) for _ in range(3)][-1]
