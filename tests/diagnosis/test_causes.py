@@ -1,11 +1,236 @@
 import json
+from dataclasses import replace
 
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evaluations.evidence.trajectory import Harness, Kind, Step, Tool
 from replays.diagnosis.causes import Cause, diagnose
-from tests.layers.runs import call, recording, says, user
+from replays.diagnosis.causes.transcript import returned_to, said_in
+from tests.layers.runs import call, recording, says, system, user
+
+ROOMS = [{"room_id": "RM204", "price": 119.5}, {"room_id": "RM311", "price": 89.25}]
+ASKS = user("Book me the cheapest room.")
+LISTS = call("list_rooms", ROOMS)
+BOOKS = [{"name": "book_room", "arguments": {"room_id": "RM311"}}]
+CANCELS = [{"name": "cancel_stay", "arguments": {"stay_id": "ST9001"}}]
 
 
-def test_a_cause_survives_being_stored_as_json():
-    run = recording(user("Refund it."), call("refund", order_id="A1234"), says("Done."), outcome=0)
-    causes = diagnose(run)
+def failed(*steps, expects=BOOKS, **fields):
+    return recording(*steps, outcome=0, expected_calls=expects and tuple(expects), **fields)
+
+
+def booking(room, offer=None, opening=(), lists=LISTS):
+    return (
+        *opening,
+        ASKS,
+        lists,
+        says(offer or f"The cheapest is {room}. Shall I book it?"),
+        user("Yes."),
+        call("book_room", room_id=room),
+        says("Booked."),
+    )
+
+
+def best(run, **known):
+    cause = diagnose(run, **known)[0]
+    return cause.step, cause.component, cause.code
+
+
+def passed(*steps, **fields):
+    return [recording(*steps, outcome=1, **fields)]
+
+
+def test_a_wrong_value_is_blamed_on_the_reply_that_first_proposed_it():
+    cause = diagnose(failed(*booking("RM204")))[0]
+    assert (cause.steps, cause.component, cause.layer) == ((2, 1, 4), "model", "reasoning")
+    assert cause.evidence[0].text == "The cheapest is RM204."
+    assert (cause.tool, cause.field, cause.fix.kind) == ("book_room", "room_id", "prompt")
+
+
+def test_a_record_is_recognised_by_its_price():
+    run = failed(*booking("RM204", "The cheapest costs $119.50. Shall I book it?"))
+    assert best(run) == (2, "model", "misread_result")
+
+
+def test_listing_every_option_proposes_none():
+    options = says("There are RM204 and RM311."), user("Whichever is cheaper.")
+    assert best(failed(ASKS, LISTS, *options, *booking("RM204")[2:]))[0] == 4
+
+
+def test_a_passing_run_stands_in_for_expected_actions():
+    run = failed(*booking("RM204"), expects=None)
+    assert best(run)[2] == "unexplained"
+    assert best(run, passing=passed(*booking("RM311"))) == (2, "model", "misread_result")
+
+
+def test_the_user_is_blamed_for_a_mistake_unless_they_corrected_it():
+    asks, rest = user("Book RM204 for me."), booking("RM204")[2:]
+    assert best(failed(asks, LISTS, *rest)) == (0, "environment", "user_mistaken")
+    corrects = user("Sorry, I meant RM311.")
+    assert best(failed(asks, LISTS, corrects, *rest)) == (3, "model", "ignored_request")
+
+
+def test_a_forbidden_change_goes_back_to_the_offer_that_the_user_took():
+    run = failed(
+        user("Cancel stay ST9001."),
+        call("get_stay", {"refundable": False}, stay_id="ST9001"),
+        says("I can cancel it for a fee. Would you like me to?"),
+        user("Is there a way to avoid the fee?"),
+        says("You are eligible to cancel for free. Shall I?"),
+        user("Yes."),
+        call("cancel_stay", stay_id="ST9001"),
+        expects=(),
+    )
+    assert best(run) == (4, "model", "wrong_proposal")
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [
+        ("I cannot cancel that stay.", "wrong_refusal"),
+        ("Your stay has been cancelled.", "false_claim"),
+    ],
+)
+def test_a_missing_change_goes_back_to_the_reply_that_turned_away(reply, code):
+    asks, looks = user("Cancel stay ST9001."), call("get_stay", stay_id="ST9001")
+    ending = user("Oh."), call("transfer_to_human"), says("Goodbye.")
+    assert best(failed(asks, looks, says(reply), *ending, expects=CANCELS)) == (2, "model", code)
+
+
+def test_an_answer_given_before_every_record_was_opened_is_the_cause():
+    run = failed(
+        user("Cancel my stay in Oslo."),
+        call("list_stays", ["ST7000", "ST9001"]),
+        call("get_stay", {"city": "Rome"}, stay_id="ST7000"),
+        says("You have no stay in Oslo."),
+        user("Odd. Goodbye."),
+        says("Goodbye."),
+        expects=CANCELS,
+    )
+    assert best(run) == (3, "model", "stopped_looking")
+
+
+def test_a_request_that_the_user_never_made_is_theirs():
+    run = failed(user("Hello."), says("How can I help?"), user("Goodbye."), expects=CANCELS)
+    assert best(run) == (2, "environment", "user_incomplete")
+
+
+def test_a_change_made_before_the_user_had_finished_is_the_cause():
+    run = failed(
+        user("Return the lamp."),
+        call("return_items", item_ids=["IT100"]),
+        says("Done."),
+        user("The rug as well."),
+        call("return_items", "Error: already returned", fails=True, item_ids=["IT200"]),
+        says("That did not work."),
+        expects=[{"name": "return_items", "arguments": {"item_ids": ["IT100", "IT200"]}}],
+    )
+    assert best(run) == (1, "model", "acted_too_soon")
+
+
+def test_a_wrong_count_is_found_though_the_answer_came_turns_later():
+    run = failed(
+        user("How many double rooms are available?"),
+        says("May I have your name?"),
+        user("Ada."),
+        LISTS,
+        says("Thank you. There are 12 double rooms available."),
+        user("Thanks."),
+        says("We open at 10."),
+        expects=(),
+        expected_outputs=("14",),
+    )
+    assert best(run) == (4, "model", "wrong_answer")
+
+
+def test_an_outage_is_the_cause_only_if_the_run_never_got_past_it():
+    down = call("list_rooms", "Error: request timed out", fails=True)
+    assert best(failed(*booking("RM204", lists=down))) == (1, "environment", "tool_failed")
+    assert best(failed(ASKS, down, *booking("RM204")[1:])) == (3, "model", "misread_result")
+
+
+def test_a_tool_that_answered_a_passing_run_otherwise_is_blamed_at_its_result():
+    stale = replace(call("list_rooms", ROOMS[:1]), message=4, result_message=5)
+    cause = diagnose(failed(*booking("RM204", lists=stale)), passing=passed(*booking("RM311")))[0]
+    assert (cause.message, cause.component, cause.fix.kind) == (5, "environment", "tool")
+
+
+def test_a_clock_in_a_result_or_in_the_prompt_is_not_blamed():
+    def at(time, room):
+        lists = call("list_rooms", {"at": time, "rooms": ROOMS})
+        return booking(room, opening=[system(f"It is {time}.")], lists=lists)
+
+    run = failed(*at("10:15", "RM204"))
+    assert best(run, passing=passed(*at("09:40", "RM311"))) == (3, "model", "misread_result")
+
+
+def test_a_line_that_the_prompt_lost_is_named():
+    run = failed(*booking("RM204", opening=[system("Be brief.")]))
+    earlier = passed(*booking("RM311", opening=[system("Be brief. Book the cheapest room.")]))
+    cause = diagnose(run, passing=earlier)[0]
+    assert (cause.step, cause.component) == (0, "harness")
+    assert "lost: Book the cheapest room." in cause.fix.text
+
+
+def test_changes_to_the_harness_are_weighed_by_their_bearing_on_the_fault():
+    tools = Tool("book_room", "Books a room."), Tool("list_rooms"), Tool("get_weather", "Sun?")
+    run = failed(*booking("RM204"), harness=Harness("small", tools=tools))
+    unrelated = Harness("large", tools=(*tools[:2], Tool("get_weather", "Rain?")))
+    codes = [cause.code for cause in diagnose(run, earlier_harness=unrelated)]
+    assert codes[0] == "misread_result"
+    assert "settings_changed" in codes
+    related = Harness("small", tools=(Tool("book_room", "Compare prices first."), *tools[1:]))
+    assert best(run, earlier_harness=related) == (4, "harness", "tool_changed")
+
+
+def test_the_grader_is_blamed_for_failing_a_run_that_did_as_expected():
+    assert best(failed(*booking("RM311")))[1:] == ("grader", "wrong_verdict")
+    same = passed(*booking("RM204"))
+    assert best(failed(*booking("RM204")), passing=same) == (4, "grader", "wrong_expectation")
+
+
+def test_a_run_that_was_cut_short_is_not_held_against_the_grader():
+    assert best(failed(*booking("RM311")[:-1]))[1:] == ("harness", "cut_short")
+
+
+def test_with_nothing_expected_a_rejected_value_is_still_followed_back():
+    rejected = call("book_room", "Error: no room RM999", fails=True, room_id="RM999")
+    run = recording(*booking("RM999")[:4], rejected, says("Sorry."))
+    assert best(run)[:2] == (2, "model")
+
+
+_WORDS = st.sampled_from(["RM204", "RM311", "cannot", "yes", "how many", "14", "{", "é", "\n", "."])
+_TEXT = st.lists(_WORDS, max_size=5).map(" ".join)
+_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | _TEXT,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.just("room_id") | _TEXT, inner),
+    max_leaves=4,
+)
+_STEPS = st.lists(
+    st.builds(Step, st.sampled_from([k for k in Kind if k is not Kind.TOOL_CALL]), _TEXT)
+    | st.builds(
+        Step,
+        st.just(Kind.TOOL_CALL),
+        name=st.sampled_from(["book_room", "list_rooms", "transfer_to_human", ""]),
+        arguments=_JSON,
+        result=st.none() | _JSON.map(json.dumps),
+        is_error=st.booleans(),
+        actor=st.sampled_from(["", "", "user"]),
+    ),
+    max_size=8,
+)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(_STEPS, _STEPS, st.sampled_from([None, (), BOOKS, [{"name": "book_room", "actor": "user"}]]))
+def test_any_run_gets_causes_that_quote_it_and_survive_being_stored(steps, others, expects):
+    run = failed(*steps, expects=expects, expected_outputs=("14",))
+    causes = diagnose(run, passing=passed(*others))
     assert causes
     assert [Cause.from_document(json.loads(json.dumps(c.document()))) for c in causes] == causes
+    for quote in (quote for cause in causes for quote in cause.evidence):
+        step = steps[quote.step]
+        whole = f"{said_in(step)} {returned_to(step)}"
+        assert quote.text in whole or json.dumps(quote.text, ensure_ascii=False)[1:-1] in whole

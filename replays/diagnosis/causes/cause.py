@@ -42,8 +42,11 @@ class Quote:
 
     step: int
     text: str
-    # The place in the source's list of messages, where it has one.
-    message: int | None = None
+    # The place in the source's list of messages.
+    message: int
+
+    def document(self) -> dict[str, Any]:
+        return asdict(self)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +95,7 @@ class Cause:
             "code": self.code,
             "summary": self.summary,
             "steps": list(self.steps),
-            "evidence": [asdict(quote) for quote in self.evidence],
+            "evidence": [quote.document() for quote in self.evidence],
             "weight": self.weight,
             "tool": self.tool,
             "field": self.field,
