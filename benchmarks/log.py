@@ -53,13 +53,17 @@ def fill(size: int) -> None:
 
 
 def milliseconds(action: Callable[[], object], times: int = 200) -> dict[str, float]:
-    taken = []
+    taken, cpu_before = [], time.process_time()
     for _ in range(times):
         started = time.perf_counter()
         action()
         taken.append((time.perf_counter() - started) * 1000)
     percentiles = statistics.quantiles(taken, n=100)
-    return {"median_ms": round(percentiles[49], 2), "p95_ms": round(percentiles[94], 2)}
+    return {
+        "median_ms": round(percentiles[49], 2),
+        "p95_ms": round(percentiles[94], 2),
+        "mean_cpu_ms": round((time.process_time() - cpu_before) * 1000 / times, 2),
+    }
 
 
 def verify(installed: Installation) -> dict[str, float]:

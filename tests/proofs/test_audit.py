@@ -237,3 +237,17 @@ def test_memory_does_not_grow_with_the_log(db, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 2 * peaks[1]
+
+
+def test_imported_scores_have_no_run_and_are_held_to_their_scorecards(command, tmp_path):
+    for panel, score in (("old", 4), ("new", 3)):
+        rows = [f"helper,c{case},{panel}-judge,{score + case / 4}" for case in range(4)]
+        (tmp_path / "past.csv").write_text("\n".join(["agent,case,judge,score", *rows]))
+        terms = ["--suite", "past", "--panel", panel, "--scale", 1, 5]
+        command("import_scores", tmp_path / "past.csv", *terms)
+    signing.sign_checkpoint()
+    assert audit() == Report(entries=3, signed=3)
+    connection.check_constraints()
+    triggers.remove()
+    with named((event := Event.objects.first()).pk, "verdict.composite"):
+        edit(event, composite=99)
