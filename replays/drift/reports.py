@@ -25,8 +25,8 @@ def drift_report(suite: Suite, before: Panel, after: Panel) -> dict[str, Any]:
         expected = drift.population.without(pair.before, pair.after).predict(pair.before)
         agents.append(
             {
-                "agent": pair.agent.slug,
-                "name": pair.agent.name,
+                "agent": pair.agent.name,
+                "slug": pair.agent.slug,
                 "before": pair.before,
                 "after": pair.after,
                 "expected": expected and expected.value,

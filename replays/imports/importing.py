@@ -11,7 +11,6 @@ from evaluations.events.recording import Outcome, conclude, record
 from evaluations.evidence.models import Evidence
 from evaluations.ledger import canonical
 from evaluations.ledger.locks import Lock, locked
-from evaluations.names import slug_for
 from evaluations.programme.models import Programme
 from evaluations.scoring.scorecard import Line
 from replays.drift.pairs import note_replays
@@ -84,7 +83,7 @@ def _entries(batch: Sequence[PastScores], setting: Setting) -> list[_Entry]:
     """The slow part, which holds no lock."""
     earlier: dict[str, list[Import]] = defaultdict(list)
     imports = Import.objects.filter(
-        event__agent__slug__in=[slug_for(scores.name) for scores in batch],
+        event__agent__slug__in=[scores.slug for scores in batch],
         event__evidence__suite_version=setting.version,
     ).select_related(
         "event__agent",
@@ -98,7 +97,7 @@ def _entries(batch: Sequence[PastScores], setting: Setting) -> list[_Entry]:
 
     entries, programme = [], Programme.current()
     for scores in batch:
-        slug = slug_for(scores.name)
+        slug = scores.slug
         identity = [slug, setting.version.pk, setting.panel.digest, scores.answers, scores.scores]
         fingerprint = canonical.sha256(json.dumps(identity, sort_keys=True).encode())
         if any(known.fingerprint == fingerprint for known in earlier[slug]):
@@ -158,7 +157,7 @@ def _record(entries: list[_Entry]) -> list[Event]:
     versions = agent_versions([entry.scores for entry in originals])
     for entry in originals:
         evidence = entry.outcome.evidence
-        evidence.agent_version = versions[slug_for(entry.scores.name)]
+        evidence.agent_version = versions[entry.scores.slug]
         evidence.agent = evidence.agent_version.agent
     Evidence.objects.bulk_create(entry.outcome.evidence for entry in originals)
     events = [record(_event(entry), entry.outcome) for entry in entries]

@@ -9,8 +9,10 @@ from functools import cache
 
 from evaluations.errors import BadFile, Place, Refused
 from evaluations.evidence.files import Record, Source, read_records
+from evaluations.ledger import canonical
 from evaluations.names import slug_for
 
+LONGEST_NAME = 100
 MAX_SCORES = 2_000_000
 MAX_JUDGES = MAX_DIMENSIONS = 50
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -23,7 +25,7 @@ class PastScores:
     """One agent's."""
 
     name: str
-    place: Place
+    slug: str
     # By case, then judge, then dimension. The dimension is "" where the file names none.
     scores: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
     # By case: the digest of what was judged, or "".
@@ -49,14 +51,12 @@ def read_scores(source: Source, low: float, high: float) -> ScoreFile:
     records = read_records(source, columns=["agent", "case", "judge", "score"])
     if len(records) > MAX_SCORES:
         raise BadFile(Place(source.name), f"has more than the limit of {MAX_SCORES:,} scores.")
-    file, slug = ScoreFile(source.name, low, high), cache(slug_for)
+    file, slug, address = ScoreFile(source.name, low, high), cache(slug_for), cache(_agent_slug)
     for record in records:
-        # Agents are often named as "maker/model", and an address has no room for the slash.
-        name = record.identifier("agent").replace("/", "-").replace(":", "-")
-        case, place = record.identifier("case"), record.place
+        name, case, place = record.identifier("agent"), record.identifier("case"), record.place
         judge, dimension = slug(record.identifier("judge")), _optional(record, "dimension")
-        if (agent := file.agents.get(slug(name))) is None:
-            agent = file.agents[slug(name)] = PastScores(name, place)
+        if (agent := file.agents.get(address(name))) is None:
+            agent = file.agents[address(name)] = PastScores(name, address(name))
         answer = _optional(record, "evidence")
         if agent.answers.setdefault(case, answer) != answer:
             cause = f"gives {name} other evidence for case {case}. Put each run in its own file."
@@ -78,6 +78,15 @@ def read_scores(source: Source, low: float, high: float) -> ScoreFile:
         cause = f"names more than {MAX_JUDGES} judges or {MAX_DIMENSIONS} dimensions."
         raise BadFile(Place(source.name), cause)
     return file
+
+
+def _agent_slug(name: str) -> str:
+    """A name such as "maker/model" is made fit for an address, and a hash keeps it apart."""
+    slug = slug_for(name)
+    fit = re.sub(r"[^\w.-]+", "-", slug).lstrip("_.-")
+    if fit == slug and len(slug) <= LONGEST_NAME:
+        return slug
+    return f"{fit[:80].rstrip('-') or 'agent'}-{canonical.sha256(slug.encode())[:8]}"
 
 
 def _optional(record: Record, name: str) -> str:

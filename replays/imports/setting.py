@@ -14,10 +14,9 @@ from evaluations.names import slug_for
 from evaluations.scoring import definitions
 from evaluations.scoring.models import IMPORTED, Judge, Panel, Suite, SuiteVersion
 from evaluations.scoring.specs import Dimension, JudgeSpec, RubricSpec
-from replays.imports.reading import PastScores, ScoreFile
+from replays.imports.reading import LONGEST_NAME, PastScores, ScoreFile
 
 _ONLY_DIMENSION = "score"
-_LONGEST_NAME = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +32,6 @@ class Setting:
 @locked(Lock.LOG)
 def prepare_setting(file: ScoreFile, suite: str, panel: str) -> Setting:
     """Everything that can refuse a file is here, in one transaction."""
-    for scores in file.agents.values():
-        try:
-            _checked(scores.name, "an agent")
-        except Refused as refusal:
-            raise BadFile(scores.place, str(refusal)) from refusal
     version = _suite_version(file, _checked(suite, "a suite"))
     cases = sorted(version.cases.values_list("key", flat=True))
     if cases and (unknown := sorted(file.cases.keys() - set(cases))):
@@ -54,7 +48,7 @@ def prepare_setting(file: ScoreFile, suite: str, panel: str) -> Setting:
 
 def agent_versions(batch: Sequence[PastScores]) -> dict[str, AgentVersion]:
     """By slug. New agents are made in bulk: a file may bring thousands, and none has reviews."""
-    names = {slug_for(scores.name): scores.name for scores in batch}
+    names = {scores.slug: scores.name[:LONGEST_NAME] for scores in batch}
     known = Agent.objects.in_bulk(names, field_name="slug")
     new = [Agent(slug=slug, name=name) for slug, name in names.items() if slug not in known]
     agents = {**known, **{agent.slug: agent for agent in bulk_create_with_history(new, Agent)}}
@@ -80,8 +74,8 @@ def _checked(name: str, what: str) -> str:
         validate_slug(slug)
     except ValidationError as error:
         raise Refused(f"{name[:120]!r} cannot name {what}. {error.message}") from error
-    if max(len(name), len(slug)) > _LONGEST_NAME:
-        raise Refused(f"The name of {what} has at most {_LONGEST_NAME} characters.")
+    if max(len(name), len(slug)) > LONGEST_NAME:
+        raise Refused(f"The name of {what} has at most {LONGEST_NAME} characters.")
     return slug
 
 

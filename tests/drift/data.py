@@ -1,11 +1,16 @@
-"""The public drift sets, read without the product."""
+"""The public drift sets and the jury, read straight from their files."""
 
 import csv
+import gzip
+import json
 import statistics
 from collections import defaultdict
 from functools import cache
 
-from tests.support.shared import DATA
+import yaml
+
+from evaluations.scoring.arithmetic import trimmed_mean
+from tests.support.shared import DATA, JURY
 
 # The scale's top, the agents and the mean drift, as published with the data.
 SETS = {
@@ -25,6 +30,8 @@ def path(name, side):
 @cache
 def case_scores(name):
     """By agent and case: the scores before and after, on 0-100."""
+    if name == "jury":
+        return _jury_case_scores()
     scores = defaultdict(lambda: defaultdict(list))
     for side in ("before", "after"):
         with path(name, side).open() as file:
@@ -40,3 +47,27 @@ def means(cases):
 
 def agent_scores(name):
     return [means(cases.values()) for cases in case_scores(name).values()]
+
+
+def _jury_case_scores():
+    """Under `spring` and `autumn`, for the cases that both scored."""
+    programme = yaml.safe_load((JURY / "program.yaml").read_text())
+    weights = {d["name"]: d["weight"] for d in programme["rubrics"][0]["dimensions"]}
+    with gzip.open(JURY / "judgments.jsonl.gz") as file:
+        given = {(row["ref"], row["judge"]): row.get("scores") for row in map(json.loads, file)}
+
+    def score(answer, judges):
+        valid = [scores for judge in judges if (scores := given.get((answer[-15:], judge)))]
+        if len(valid) < 3:
+            return None if answer.strip() else 0
+        marks = [10 * trimmed_mean([scores[name] for scores in valid], 5, 0.2) for name in weights]
+        return statistics.fmean(marks, weights.values())
+
+    scores = defaultdict(dict)
+    for evidence in sorted((JURY / "evidence").iterdir()):
+        for row in map(json.loads, evidence.read_text().split("\n")[:-1]):
+            answer = row["messages"][-1]["content"] or ""
+            both = [score(answer, panel["judges"]) for panel in programme["panels"]]
+            if None not in both:
+                scores[evidence.stem][row["case"]] = both
+    return scores

@@ -1,7 +1,7 @@
 """The figures in docs/drift.md. Run with -s to see them."""
 
-import itertools
 import random
+from itertools import pairwise
 from statistics import fmean, geometric_mean
 
 import pytest
@@ -14,7 +14,7 @@ from tests.support.shared import needs_shared
 
 pytestmark = needs_shared
 CASES = 240
-STRICTER = [name for name, (_, _, mean) in SETS.items() if mean < 0]
+STRICTER = [name for name, (_, _, mean) in SETS.items() if mean < 0] + ["jury"]
 
 
 def offset_errors(pairs):
@@ -63,7 +63,7 @@ def test_with_few_agents_it_is_no_worse_than_a_constant_offset(size):
 def neighbours(name):
     """Agents next to each other by score, as a stand-in for two runs of one agent."""
     ranked = sorted(case_scores(name).values(), key=lambda cases: means(cases.values()))
-    for one, other in itertools.pairwise(ranked):
+    for one, other in pairwise(ranked):
         yield [(one[case], other[case]) for case in sorted(one.keys() & other.keys())]
 
 
@@ -83,7 +83,7 @@ def simulate(name, drop, trials=400):
         new = [answer[1] - drop for _, answer in cases]
         margin = margin_of_mean([n - old[1] for n, (old, _) in zip(new, cases, strict=True)])
         exact += Split.exact(before, control, fmean(new), margin).verdict == "regressed"
-        others = draw.sample(everyone[:rank] + everyone[rank + 2 :], 12)
+        others = draw.sample(everyone[:rank] + everyone[rank + 2 :], min(12, len(everyone) - 2))
         margin = margin_of_mean([n - old[0] for n, (old, _) in zip(new, cases, strict=True)])
         split = Split.estimated(before, Population.of(others).predict(before), fmean(new), margin)
         estimated += split.verdict == "regressed"

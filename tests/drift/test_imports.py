@@ -91,7 +91,7 @@ def test_judges_dimensions_failures_and_claimed_dates_are_kept(bring):
         for (judge, name), score in zip(["ax", "ay", "bx", "by"], scores, strict=True)
     ]
     bring("\n".join(map(json.dumps, rows)))
-    event = Event.objects.get(agent__slug="maker-model")
+    event = Event.objects.get(agent__name="Maker/Model")
     assert (event.dimensions, event.scored_cases, event.cases) == ({"x": 50, "y": 90}, 1, 2)
     assert (event.imported.judged_at.year, event.recorded_at.year > 2024) == (2024, True)
 
@@ -123,7 +123,6 @@ def test_scores_of_a_loaded_suite_and_panels_give_real_agents_their_estimate(bri
         ("b,1,j,nan,", "not a plain number"),
         ('b,1,j,"1,000",', "not a plain number"),
         ("a,1,j,6,", "second, different score"),
-        ("<b>,1,j,6,", "cannot name an agent"),
         ("b,,j,6,", '"case" is missing'),
         ("b,1,j,6,01/02/2024", "is not a time"),
     ],
@@ -152,3 +151,12 @@ def test_the_estimate_on_a_page_reads_no_other_agents_rows(bring, django_assert_
         assert "29 other agents" in render_to_string("drift/parts/score.html", {"event": event})
     [pairs] = [query["sql"] for query in queries if "replays_pair" in query["sql"]]
     assert f'"agent_id" IN ({event.agent_id})' in pairs
+
+
+def test_names_that_are_unfit_for_an_address_are_kept_and_stay_apart(bring, client):
+    names = ["a/b", "a-b", "a:b", "__a", "<b>", "..", "x" * 100, "Ünï code"]
+    bring("\n".join([HEADER, *(f"{name},1,j,5" for name in names)]))
+    assert sorted(Agent.objects.values_list("name", flat=True)) == sorted(names)
+    for agent in Agent.objects.all():
+        agent.full_clean()
+        assert client.get(agent.get_absolute_url()).status_code == 200
