@@ -35,11 +35,11 @@ class CampaignAdmin(Permanent, BaseAdmin):
     list_select_related = ["suite", "panel"]
     list_filter = ["state", "kind"]
     actions = ["pause", "resume"]
-    fields: Any = [
-        *("kind", "suite", "panel", "note", "condition", "replayed", "sample", "links"),
-        *("estimated", "spent", "budget", "token_cap", "started_by", "started_at", "ended_at"),
+    readonly_fields = [
+        *("kind", "suite", "panel", "note", "started_by", "started_at", "ended_at"),
+        *("condition", "replayed", "sample", "links", "estimated", "spent"),
     ]
-    readonly_fields = [name for name in fields if name not in ("budget", "token_cap")]
+    fields = [*readonly_fields, "budget", "token_cap"]
 
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view(self.adopt_view)

@@ -114,7 +114,7 @@ def _moment(record: Record) -> datetime | None:
     if not (text := record.text("judged_at").strip()):
         return None
     with contextlib.suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text.replace("/", "-"))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     cause = f"{text[:40]!r} is not a time. Write it as 2026-03-01 or 2026-03-01T12:00:00Z."
     raise BadFile(record.place, cause)
