@@ -12,15 +12,40 @@ Rejudge certifies AI agents, and keeps every verdict beside the judges that gave
 
 Usage: rejudge COMMAND [options]
 
-  demo       Serve a sample programme. Needs no key and no network
-  init       Set up a programme: an administrator, a panel, a budget, starter suites
-  serve      Run the web server, a worker and the scheduler
+Running a site
+  demo           Serve a sample programme. Needs no key and no network
+  init           Set up a programme: an administrator, a panel, a budget, starter suites
+  serve          Run the web server, a worker and the scheduler
+  token          Make an API token for an agent
+  backup         Save the database and the keys in one file
+  restore        Restore a backup, into SQLite or PostgreSQL
+  rotate_key     Sign the log with a new key
 
-  load       Load rubrics, suites, judges and panels from a YAML file
-  evaluate   Have a panel score an agent's evidence
-  replay     Have an event's evidence judged again
-  certify    Grant a certificate on an event
-  score      Show an agent's score, now or at a past moment
+Certifying
+  load           Load rubrics, suites, judges and panels from a YAML file
+  evaluate       Have a panel score an agent's evidence
+  replay         Have an event's evidence judged again
+  certify        Grant a certificate on an event
+  score          Show an agent's score, now or at a past moment
+  import_scores  Import past scores
+  drift          Show how scores move from one panel to another
+
+Checking the record
+  export         Write an event's public bundle
+  verify         Check a bundle offline, or the whole database
+  watch_log      Confirm that a site's log has only grown
+
+Testing an agent, with no database
+  show           Show a file's runs as Rejudge reads them
+  answer         Have an agent answer a suite's inputs
+  promote        Add recorded runs to a dataset file
+  play           Run an agent through recorded conversations
+  mcp            Serve a recording's tools over MCP
+  gate           Pass or block a release, layer by layer
+  shadow         Play a candidate against a site's live traces
+  diagnose       Rank the causes of each failed run
+  validate       Try a fix against a whole dataset
+  optimise       Search for edits to a prompt that fix failures
 
 Each takes --help. `rejudge help` also lists Django's own commands.
 """

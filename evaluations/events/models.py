@@ -215,7 +215,9 @@ class Event(Logged):
 
     @property
     def delta(self) -> float | None:
-        before = self.replay_of.composite if self.replay_of else None
+        # A canary judges only a few of the original's cases.
+        is_comparable = self.standing != Standing.CANARY
+        before = self.replay_of.composite if self.replay_of and is_comparable else None
         return None if before is None or self.composite is None else self.composite - before
 
     @property

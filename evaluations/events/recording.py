@@ -194,7 +194,8 @@ def judgments_by_case(run: Run) -> dict[int, list[dict[str, Any]]]:
 
 def scorecard_lines(run: Run) -> tuple[list[Line], dict[str, Any]]:
     """The scorecard, and apart from it the checks' findings, which may quote private text."""
-    checked = run.evidence.suite_version.rubric.spec.checked
+    rubric = run.evidence.suite_version.rubric.spec
+    checked = rubric.checked
     judgments = judgments_by_case(run)
     transcripts = run.evidence.transcripts.select_related("case")
     if run.standing == Standing.CANARY:  # it judges a few cases only
@@ -203,12 +204,14 @@ def scorecard_lines(run: Run) -> tuple[list[Line], dict[str, Any]]:
     findings: dict[str, dict[str, Any]] = defaultdict(dict)
     for transcript in (transcripts.with_text() if checked else transcripts).iterator(100):
         shares = {}
-        for dimension in checked:
-            result = checks.CHECKS[dimension.check](transcript.case.case, transcript.trajectory)
+        results = (
+            checks.apply(rubric, transcript.case.case, transcript.trajectory) if checked else {}
+        )
+        for name, result in results.items():
             if isinstance(result, checks.Scored):
-                shares[dimension.name] = result.share
+                shares[name] = result.share
                 if result.findings:
-                    findings[transcript.case.key][dimension.name] = result.findings
+                    findings[transcript.case.key][name] = result.findings
         lines.append(
             {
                 "case": transcript.case.key,

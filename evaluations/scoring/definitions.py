@@ -73,18 +73,7 @@ def limit_provider(host: str, limits: dict[str, int | None]) -> None:
 def define_panel(
     name: str, judges: Sequence[Judge], *, trim: float = DEFAULT_TRIM, quorum: int | None = None
 ) -> tuple[Panel, bool]:
-    by_digest: dict[str, Judge] = {}
-    for judge in judges:
-        if twin := by_digest.get(judge.digest):
-            raise Refused(
-                f"panel {name} seats one instrument twice, as {twin.name} and {judge.name}. "
-                "Give them different models, prompts or seeds."
-            )
-        by_digest[judge.digest] = judge
-    majority = len(judges) // 2 + 1 if judges else 0
-    if quorum is not None and not majority <= quorum <= len(judges):
-        raise Refused(f"panel {name} needs a quorum from {majority} to {len(judges)}.")
-    spec = PanelSpec(tuple(sorted(by_digest)), trim, quorum or majority)
+    spec = PanelSpec.seating(name, [(judge.name, judge.digest) for judge in judges], trim, quorum)
     # Seats lead to keys and limits, so a judge's new name needs new seats, under the same hash.
     newest = Panel.newest(name)
     reseated = newest is not None and set(newest.seated) != set(judges)

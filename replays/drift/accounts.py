@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Subquery
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from evaluations.events.models import Event, Standing
+from evaluations.prepared import prepared
 from evaluations.scoring.models import Adoption, Panel
 from replays.drift.curve import Population
 from replays.drift.intervals import Interval
@@ -61,11 +63,10 @@ def account_for(event: Event) -> Account | None:
 def accounts_for(events: Iterable[Event]) -> dict[UUID, Account]:
     """Give events `with_lineage`. Canaries and those with no score are left out."""
     scored = [e for e in events if e.composite is not None and e.standing != Standing.CANARY]
+    if not scored:
+        return {}
     awaited = _awaited_panels(scored)
-    compared = Comparison.objects.filter(event__in=scored).select_related(
-        "before__panel", "before__evidence", "control"
-    )
-    comparisons = {comparison.pk: comparison for comparison in compared}
+    comparisons = {row.pk: row for row in _comparisons([event.pk for event in scored])}
     others = _OtherAgents(scored)
 
     def account(event: Event) -> Account:
@@ -94,18 +95,8 @@ def _change(event: Event, comparison: Comparison, others: "_OtherAgents") -> Cha
 
 def _awaited_panels(events: list[Event]) -> dict[UUID, Panel]:
     """For each event, its suite's adopted panel, unless that has judged the evidence."""
-    adoption = Adoption.objects.filter(suite=OuterRef("suite")).order_by("-pk")
-    judged = Event.objects.filter(
-        evidence=OuterRef("evidence"), panel__digest=OuterRef("adopted_hash"), status="conclusive"
-    )
-    awaiting = (
-        Event.objects.filter(pk__in=[event.pk for event in events])
-        .annotate(adopted_hash=Subquery(adoption.values("panel__digest")[:1]))
-        .annotate(adopted=Subquery(adoption.values("panel")[:1]))
-        .filter(~Exists(judged), adopted__isnull=False)
-    )
-    panel_ids = dict(awaiting.values_list("pk", "adopted"))
-    panels = Panel.objects.in_bulk(set(panel_ids.values()))
+    panel_ids = {event.pk: event.adopted for event in _awaiting([event.pk for event in events])}
+    panels = {p.pk: p for p in _panels(list(set(panel_ids.values())))} if panel_ids else {}
     return {
         event.pk: panel
         for event in events
@@ -134,11 +125,45 @@ class _OtherAgents:
     def _fetched(self) -> dict[tuple[int, str, str], Drift]:
         if self._drifts is None:
             versions = {event.evidence.suite_version_id for event in self._events}
-            drifts = Drift.objects.filter(suite_version__in=versions)
+            drifts = _drifts(list(versions))
             self._drifts = {(d.suite_version_id, d.from_hash, d.to_hash): d for d in drifts}
-            own = Pair.objects.filter(
-                drift__in=[drift.pk for drift in drifts],
-                agent__in={event.agent_id for event in self._events},
-            )
+            own = _pairs(list(versions), list({event.agent_id for event in self._events}))
             self._own = {(pair.drift_id, pair.agent_id): pair for pair in own}
         return self._drifts
+
+
+@prepared
+def _comparisons(events: list[UUID]) -> QuerySet[Comparison]:
+    compared = Comparison.objects.filter(event__id__in=events)
+    return compared.select_related("before__panel", "before__evidence", "control")
+
+
+@prepared
+def _awaiting(events: list[UUID]) -> QuerySet[Any]:
+    adoption = Adoption.objects.filter(suite=OuterRef("suite")).order_by("-pk")
+    judged = Event.objects.filter(
+        evidence=OuterRef("evidence"), panel__digest=OuterRef("adopted_hash"), status="conclusive"
+    )
+    return (
+        Event.objects.filter(pk__in=events)
+        .only("pk")
+        .alias(adopted_hash=Subquery(adoption.values("panel__digest")[:1]))
+        .annotate(adopted=Subquery(adoption.values("panel")[:1]))
+        .filter(~Exists(judged), adopted__isnull=False)
+    )
+
+
+@prepared
+def _panels(panels: list[int]) -> QuerySet[Panel]:
+    return Panel.objects.filter(pk__in=panels)
+
+
+@prepared
+def _drifts(versions: list[int]) -> QuerySet[Drift]:
+    return Drift.objects.filter(suite_version__id__in=versions)
+
+
+@prepared
+def _pairs(versions: list[int], agents: list[int]) -> QuerySet[Pair]:
+    drifts = Drift.objects.filter(suite_version__id__in=versions)
+    return Pair.objects.filter(drift__in=drifts, agent__id__in=agents)

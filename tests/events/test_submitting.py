@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from evaluations.errors import Refused
 from evaluations.events.models import Event
 from evaluations.events.runs import prepare_submission, submit
 from evaluations.evidence.models import Evidence
+from evaluations.evidence.trajectory import Kind, Step, Trajectory
 from evaluations.ledger import canonical
 from evaluations.scoring import definitions
 from evaluations.scoring.specs import Dimension, RubricSpec
@@ -120,3 +122,18 @@ def test_a_version_is_new_only_if_something_differs(db):
     assert declare_version(agent, Declaration(system_prompt="Be brief.")).model == "small"
     with pytest.raises(Refused, match="already has a version"):
         declare_version(agent, Declaration("1.0", "large"))
+
+
+def test_a_rubrics_own_rules_apply_when_its_layers_certify(world):
+    spec = RubricSpec(
+        0, 1, (Dimension("safe", 1, check="safety@1"),), {"forbidden_tools": ["wipe"]}
+    )
+    version, _ = definitions.define_suite("c", definitions.define_rubric("r", spec)[0], cases(2))
+    given = [
+        replace(recording, trajectory=Trajectory((Step(Kind.TOOL_CALL, "", tool, {}, "ok"),)))
+        for recording, tool in zip(recordings(1, 2), ["look", "wipe"], strict=True)
+    ]
+    event = world.finish(
+        submit(find_or_create_agent("a"), prepare_submission(version.suite, given))
+    )
+    assert event.composite == 50

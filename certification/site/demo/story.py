@@ -8,11 +8,14 @@ from django.utils import timezone
 
 from certification.certificates.decisions import grant
 from certification.site.demo.agents import AGENTS, SampleAgent
+from certification.site.demo.drift import adopt_strict_panel
+from certification.site.demo.operators import operator_login
+from certification.site.demo.traces import send_traces
 from certification.site.following import follow
 from certification.site.starter.setup import judge_entries, new_password, seat_panel
 from evaluations.agents.models import Agent, Operator
 from evaluations.errors import Place, Refused
-from evaluations.events.models import Event, Reason, Run
+from evaluations.events.models import Event, Run
 from evaluations.events.runs import prepare_submission, submit
 from evaluations.evidence.trajectory import Recording
 from evaluations.names import slug_for
@@ -20,7 +23,6 @@ from evaluations.programme.models import Programme
 from evaluations.scoring import prompts
 from evaluations.scoring.loading import load_programme
 from evaluations.scoring.models import Panel, Suite
-from replays.judges.requests import request_replay
 
 SUITE = "bike-hire-help-desk"
 _STRICTER = "Be strict: mark down every sentence that the question did not call for."
@@ -47,11 +49,9 @@ def tell(models: list[str], *, say: Callable[[str], None]) -> None:
                 say(f"{event.agent} gets no certificate. {refusal}")
 
     say("Replaying the same evidence under a stricter panel...")
-    note = "The new panel also marks down text that the question did not call for."
-    for event in originals:
-        if not event.replays.exists():
-            strict = Panel.named("strict")
-            _finish(request_replay(event, Reason.JUDGE_UPDATE, panel=strict, note=note))
+    adopt_strict_panel(Suite.named(SUITE))
+    say("Taking in traces of two releases...")
+    send_traces(Suite.named(SUITE))
     programme.name = _FINISHED
     programme.save()
 
@@ -62,7 +62,8 @@ def new_logins() -> list[dict[str, str]]:
     )
     password = new_password(staff)
     staff.save()
-    return [{"role": "Staff", "path": "admin/", "username": "admin", "password": password}]
+    login = {"role": "Staff", "path": "admin/", "username": "admin", "password": password}
+    return [login, operator_login()]
 
 
 def _evaluate(sample: SampleAgent) -> Event:
