@@ -9,11 +9,15 @@ from rest_framework import exceptions, parsers, serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from certification.console import submissions
 from certification.console.access import TokenView
-from certification.traces.forms import source_of
+from certification.console.api import OperatorView
+from certification.console.serializers import ProgressSerializer
+from certification.traces import sizes, tagged
 from evaluations.agents.models import Agent, Scope
 from evaluations.errors import Refused
-from evaluations.traces import evidence, feedback, gathering, intake, packing
+from evaluations.names import slug_for
+from evaluations.traces import feedback, gathering, intake, packing
 from evaluations.traces.models import Parcel, TraceFinding
 
 
@@ -67,9 +71,8 @@ class TraceFileSerializer(serializers.Serializer):
 
 
 class TaggedSerializer(serializers.Serializer):
-    suite = serializers.CharField(write_only=True)
-    release = serializers.CharField(write_only=True, allow_blank=True, default="")
-    run = serializers.IntegerField(read_only=True)
+    suite = serializers.CharField()
+    release = serializers.CharField(allow_blank=True, default="")
 
 
 class TracesView(TokenView):
@@ -142,17 +145,20 @@ class UploadView(TracesView):
     def post(self, request: Request, slug: str) -> Response:
         """Add the runs in a file that another tool exported. They are checked within seconds."""
         agent, given = self.agent(), self.valid(TraceFileSerializer, request.data)
-        trace_ids = intake.take_file(agent, source_of(given["file"]))
+        try:
+            trace_ids = sizes.take_upload(agent, given["file"])
+        except intake.Backlogged as busy:
+            raise exceptions.Throttled(sizes.LARGE_WAIT_SECONDS, str(busy)) from busy
         return Response({"trace_ids": trace_ids}, status=status.HTTP_202_ACCEPTED)
 
 
-class SubmitView(TracesView):
-    write_scopes = [Scope.SUBMIT]
+class SubmitView(OperatorView):
+    serializer_class = TaggedSerializer
 
-    @extend_schema(request=TaggedSerializer, responses={202: TaggedSerializer})
+    @extend_schema(responses={202: ProgressSerializer})
     def post(self, request: Request, slug: str) -> Response:
         """Submit one release's traces, tagged with `rejudge.case_id`, as evidence for a suite."""
-        agent, given = self.agent(), self.valid(TaggedSerializer, request.data)
-        suite = get_object_or_404(evidence.suites_for(agent), name=given["suite"])
-        run = evidence.submit_tagged(agent, suite, given["release"])
-        return Response({"run": run.pk}, status=status.HTTP_202_ACCEPTED)
+        agent, given = self.agent(), self.given().validated_data
+        suite = get_object_or_404(tagged.suites_for(agent), name=slug_for(given["suite"]))
+        proposal = tagged.propose_tagged(agent, suite, given["release"])
+        return self.started(submissions.confirm(proposal).pk)

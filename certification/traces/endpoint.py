@@ -1,14 +1,9 @@
 """`POST /v1/traces`: OTLP over HTTP. A 200 means that the spans are committed."""
 
-import contextlib
-import gzip
 import io
 import json
 import logging
 import re
-import threading
-import zlib
-from collections.abc import Iterator
 from typing import Any
 
 from django.core.handlers.wsgi import WSGIRequest
@@ -18,6 +13,7 @@ from google.protobuf import json_format
 from google.rpc import code_pb2, status_pb2
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from certification.traces import sizes
 from evaluations.agents import tokens
 from evaluations.agents.models import Scope, Token
 from evaluations.errors import Refused
@@ -25,13 +21,9 @@ from evaluations.evidence import otlp
 from evaluations.ledger.canonical import well_formed
 from evaluations.traces import intake
 
-MAX_BODY_BYTES = 64 * 2**20
 # Parsed, each object or list takes about 200 bytes, however little it took to send.
 MAX_JSON_CONTAINERS = 2_000_000
 MAX_JSON_ITEMS = 4_000_000
-# A process decodes one batch over this size at a time. Others wait their turn, but not for long.
-LARGE_BYTES = 4 * 2**20
-LARGE_WAIT_SECONDS = 5
 RETRY_AFTER_SECONDS = 2
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
@@ -40,14 +32,14 @@ _CODES = {
     401: code_pb2.UNAUTHENTICATED,
     403: code_pb2.PERMISSION_DENIED,
     413: code_pb2.RESOURCE_EXHAUSTED,
-    429: code_pb2.RESOURCE_EXHAUSTED,
     503: code_pb2.UNAVAILABLE,
 }
-_RETRY = {"Retry-After": str(RETRY_AFTER_SECONDS)}
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}, 429: _RETRY, 503: _RETRY}
-_TOO_LARGE = f"A batch may be {MAX_BODY_BYTES >> 20} MiB after decompression. Send smaller batches."
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    405: {"Allow": "POST"},
+    503: {"Retry-After": str(RETRY_AFTER_SECONDS)},
+}
 
-_large_batch = threading.Lock()
 logger = logging.getLogger(__name__)
 
 
@@ -64,7 +56,7 @@ def export_traces(request: WSGIRequest) -> HttpResponse:
     except _Failure as failure:
         return _failed(request, failure.status, str(failure))
     except Refused as refusal:
-        status = {otlp.TooLarge: 413, intake.Backlogged: 429}.get(type(refusal), 400)
+        status = {otlp.TooLarge: 413, intake.Backlogged: 503}.get(type(refusal), 400)
         return _failed(request, status, str(refusal))
     except Exception:
         # Exporters drop a batch on a 500, and send it again on a 503.
@@ -83,20 +75,14 @@ def _take(request: WSGIRequest) -> otlp.Batch:
     token = _token(request)
     if request.content_type not in (JSON, PROTOBUF, "application/protobuf"):
         raise _Failure(415, f"The Content-Type must be {PROTOBUF} or {JSON}.")
-    sent = _read(request)
     encoding = request.headers.get("Content-Encoding", "").strip().lower()
-    body = _inflated(sent, encoding, LARGE_BYTES)
-    with contextlib.ExitStack() as stack:
-        if len(body) > LARGE_BYTES:
-            stack.enter_context(_turn_for_large_batch())
-            body = _inflated(sent, encoding, MAX_BODY_BYTES)
-        if len(body) > MAX_BODY_BYTES:
-            raise otlp.TooLarge(_TOO_LARGE)
+    if encoding not in ("", "identity", "gzip", "deflate"):
+        raise _Failure(415, "The Content-Encoding must be gzip, deflate or none.")
+    with sizes.unpacked(_read(request), encoding) as body:
         is_json = request.content_type == JSON
         batch = otlp.decode_json(_parsed(body)) if is_json else otlp.decode_protobuf(body)
-        del body, sent
         intake.take_batch(token, batch)
-        batch.spans.clear()
+        batch.spans.clear()  # before the next large batch has its turn
     return batch
 
 
@@ -117,39 +103,11 @@ def _read(request: WSGIRequest) -> bytes:
     body = io.BytesIO()
     while piece := stream.read(2**20):
         body.write(piece)
-        if body.tell() > MAX_BODY_BYTES:
-            raise otlp.TooLarge(_TOO_LARGE)
+        if body.tell() > sizes.MAX_BYTES:
+            raise otlp.TooLarge(sizes.TOO_LARGE)
     if not is_chunked and body.tell() < int(request.headers.get("Content-Length") or 0):
         raise _Failure(503, "Only part of the body arrived. Send it again.")
     return body.getvalue()
-
-
-def _inflated(sent: bytes, encoding: str, most: int) -> bytes:
-    """The body, or more than `most` bytes of it."""
-    try:
-        if encoding == "gzip":
-            return gzip.GzipFile(fileobj=io.BytesIO(sent)).read(most + 1)
-        if encoding == "deflate":
-            inflater = zlib.decompressobj()
-            body = inflater.decompress(sent, most + 1)
-            if len(body) <= most and not inflater.eof:
-                raise EOFError("it is cut short")
-            return body
-    except (OSError, EOFError, zlib.error) as error:
-        raise Refused(f"The body is not valid {encoding}: {error}.") from error
-    if encoding not in ("", "identity"):
-        raise _Failure(415, "The Content-Encoding must be gzip, deflate or none.")
-    return sent
-
-
-@contextlib.contextmanager
-def _turn_for_large_batch() -> Iterator[None]:
-    if not _large_batch.acquire(timeout=LARGE_WAIT_SECONDS):
-        raise _Failure(503, "Another large batch is being stored. Send this one again.")
-    try:
-        yield
-    finally:
-        _large_batch.release()
 
 
 def _parsed(body: bytes) -> Any:

@@ -1,37 +1,21 @@
 from typing import Any
 
 from django import forms
-from django.core.files.uploadedfile import UploadedFile
 from django.db.models import Exists, OuterRef, Q
 
+from certification.console.forms import Form
+from certification.traces import sizes, tagged
 from evaluations.agents.models import Agent
-from evaluations.errors import Refused
-from evaluations.evidence.files import Source
 from evaluations.scoring.layers import LAYERS, OUTCOME
-from evaluations.scoring.layers.findings import one_line
-from evaluations.traces import configuring, evidence
+from evaluations.traces import configuring
 from evaluations.traces.models import TraceFinding, TraceQuerySet, Tracing, fails
-
-MAX_UPLOAD_BYTES = 64 * 2**20
 
 
 def title_of(dimension: str) -> str:
     return dimension.replace("_", " ").capitalize()
 
 
-def source_of(upload: UploadedFile) -> Source:
-    if (upload.size or 0) > MAX_UPLOAD_BYTES:
-        raise Refused(f"A file may be {MAX_UPLOAD_BYTES >> 20} MiB. Gzip it, or split it.")
-    return Source(one_line(upload.name or "The file", 200), upload.read())
-
-
-class PlainForm(forms.Form):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.label_suffix = ""
-
-
-class FilterForm(PlainForm):
+class FilterForm(Form):
     show = forms.ChoiceField(
         required=False,
         choices=[
@@ -77,15 +61,15 @@ class FilterForm(PlainForm):
         return traces
 
 
-class UploadForm(PlainForm):
+class UploadForm(Form):
     file = forms.FileField(
         label="Exported traces",
         help_text="OTLP or Jaeger JSON, or an export from Langfuse, LangSmith, MLflow or Inspect. "
-        f"Up to {MAX_UPLOAD_BYTES >> 20} MiB, gzipped or not.",
+        f"Up to {sizes.MAX_BYTES >> 20} MiB once unpacked.",
     )
 
 
-class RulesForm(PlainForm):
+class RulesForm(Form):
     text = forms.CharField(
         label="Rules, in YAML",
         required=False,
@@ -94,29 +78,31 @@ class RulesForm(PlainForm):
     )
 
 
-class SettingsForm(forms.ModelForm):
-    class Meta:
-        model = Tracing
-        fields = ["retention_days", "patterns", "judged_percent", "panel"]
-        widgets = {
-            "patterns": forms.Textarea({"rows": 4, "class": "source", "spellcheck": "false"})
-        }
+class SettingsForm(Form):
+    retention_days = Tracing._meta.get_field("retention_days").formfield(
+        min_value=1, max_value=3650
+    )
+    patterns = Tracing._meta.get_field("patterns").formfield(
+        widget=forms.Textarea({"rows": 4, "class": "source", "spellcheck": "false"})
+    )
+    judged_percent = Tracing._meta.get_field("judged_percent").formfield(max_value=100)
+    panel: forms.Field = forms.ModelChoiceField(None, required=False)
 
     def __init__(self, data: Any, tracing: Tracing) -> None:
-        super().__init__(data, instance=tracing, label_suffix="")
+        super().__init__(data, initial=forms.model_to_dict(tracing))
         panel: Any = self.fields["panel"]
         panel.queryset = configuring.panels_on_offer(tracing.agent)
         panel.empty_label = "None" if panel.queryset else "No panel of model judges is adopted yet"
 
 
-class TaggedForm(PlainForm):
+class TaggedForm(Form):
     suite: forms.Field = forms.ModelChoiceField(None, empty_label=None, to_field_name="name")
     release = forms.TypedChoiceField(required=False)
 
     def __init__(self, data: Any, agent: Agent) -> None:
         super().__init__(data)
         fields: Any = self.fields
-        fields["suite"].queryset = evidence.suites_for(agent)
+        fields["suite"].queryset = tagged.suites_for(agent)
         fields["release"].choices = [
-            (release, release or "No release named") for release in evidence.tagged_releases(agent)
+            (release, release or "No release named") for release in tagged.tagged_releases(agent)
         ]

@@ -1,10 +1,5 @@
 """The pages that change something about traces."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
-
-from django import forms
 from django.conf import settings as site
 from django.contrib import messages
 from django.db.models import Count
@@ -13,29 +8,22 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
+from certification.console import submissions
 from certification.console.access import MemberRequest, member_page, own_agent
-from certification.traces import reading
+from certification.console.pages.shared import posted
+from certification.traces import reading, sizes, tagged
 from certification.traces.forms import (
     RulesForm,
     SettingsForm,
     TaggedForm,
     UploadForm,
-    source_of,
 )
 from certification.traces.pages import own_trace
 from evaluations.agents.models import Scope
 from evaluations.agents.tokens import issue_token
 from evaluations.errors import Refused
-from evaluations.traces import checking, configuring, evidence, intake, retention
+from evaluations.traces import checking, configuring, retention
 from evaluations.traces.models import Tracing
-
-
-@contextmanager
-def _refusals_on(form: forms.BaseForm) -> Iterator[None]:
-    try:
-        yield
-    except Refused as refusal:
-        form.add_error(None, str(refusal))
 
 
 @member_page
@@ -46,8 +34,8 @@ def send(request: MemberRequest, slug: str) -> HttpResponse:
     if "token" in request.POST:
         _, secret = issue_token(agent, "Traces", [Scope.TRACES], by=request.user)
     elif form.is_valid():
-        with _refusals_on(form):
-            count = len(intake.take_file(agent, source_of(form.cleaned_data["file"])))
+        with form.showing_refusals():
+            count = len(sizes.take_upload(agent, form.cleaned_data["file"]))
             messages.success(request, f"The file holds {count:,} trace{pluralize(count)}.")
             return redirect("console-traces", slug)
     context = {
@@ -64,9 +52,9 @@ def send(request: MemberRequest, slug: str) -> HttpResponse:
 def rules(request: MemberRequest, slug: str) -> HttpResponse:
     agent = own_agent(request, slug)
     present = Tracing.of(agent).rules_version
-    form = RulesForm(request.POST or None, initial={"text": present.text if present else ""})
+    form = RulesForm(posted(request), initial={"text": present.text if present else ""})
     if form.is_valid():
-        with _refusals_on(form):
+        with form.showing_refusals():
             saved = configuring.save_rules(agent, form.cleaned_data["text"], author=_who(request))
             messages.success(request, f"{saved} now apply, to stored traces as well as new ones.")
             return redirect("console-rules", slug)
@@ -86,9 +74,9 @@ def rules(request: MemberRequest, slug: str) -> HttpResponse:
 @member_page
 def settings(request: MemberRequest, slug: str) -> HttpResponse:
     agent = own_agent(request, slug)
-    form = SettingsForm(request.POST or None, Tracing.of(agent))
+    form = SettingsForm(posted(request), Tracing.of(agent))
     if form.is_valid():
-        with _refusals_on(form):
+        with form.showing_refusals():
             configuring.configure(agent, **form.cleaned_data)
             messages.success(request, "The settings are saved.")
             return redirect("console-traces-settings", slug)
@@ -97,18 +85,15 @@ def settings(request: MemberRequest, slug: str) -> HttpResponse:
 
 @member_page
 def submit_tagged(request: MemberRequest, slug: str) -> HttpResponse:
-    """A GET with a choice shows what it would cost, and a POST submits it."""
     agent = own_agent(request, slug)
-    form = TaggedForm(request.POST or request.GET or None, agent)
-    context: dict[str, Any] = {"agent": agent, "form": form}
+    form = TaggedForm(posted(request), agent)
     if form.is_valid():
-        with _refusals_on(form):
-            if request.method == "POST":
-                evidence.submit_tagged(agent, **form.cleaned_data, by=request.user)
-                messages.success(request, "The traces are submitted as evidence.")
-                return redirect("console-agent", slug)
-            context["submission"] = evidence.prepare_tagged(agent, **form.cleaned_data)
-    return render(request, "traces/submit.html", context)
+        with form.showing_refusals():
+            proposal = tagged.propose_tagged(agent, **form.cleaned_data)
+            submissions.quote(proposal)
+            proposal.save()
+            return redirect("console-confirm", slug, proposal.pk)
+    return render(request, "traces/submit.html", {"agent": agent, "form": form})
 
 
 @member_page

@@ -16,12 +16,15 @@ _pages = [
     re_path(rf"{_TRACE}recording\.json$", pages.download, name="console-trace-download"),
     re_path(rf"{_TRACE}delete/$", managing.delete, name="console-trace-delete"),
 ]
+_agent_api = [
+    path("traces", api.UploadView.as_view(), name="operator-traces"),
+    path("traces/submit", api.SubmitView.as_view(), name="operator-tagged"),
+]
 
 urlpatterns = [
     path("console/agents/<name:slug>/traces/", include(_pages)),
     path("v1/traces", endpoint.export_traces, name="otlp"),
     path("api/v1/traces/<str:trace_id>", api.TraceView.as_view(), name="api-trace"),
     path("api/v1/traces/<str:trace_id>/feedback", api.FeedbackView.as_view(), name="api-feedback"),
-    path("api/v1/agents/<name:slug>/traces", api.UploadView.as_view(), name="api-traces"),
-    path("api/v1/agents/<name:slug>/traces/submit", api.SubmitView.as_view(), name="api-tagged"),
+    path("api/v1/operator/agents/<name:slug>/", include(_agent_api)),
 ]

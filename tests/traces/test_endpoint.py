@@ -7,7 +7,7 @@ from django.db import OperationalError, connection
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from certification.traces import endpoint
+from certification.traces import sizes
 from evaluations.agents.models import Agent
 from evaluations.agents.tokens import issue_token
 from evaluations.traces import intake
@@ -97,9 +97,9 @@ def test_a_failure_to_store_is_one_that_exporters_retry(sender, fault):
 
 
 def test_a_large_batch_waits_for_the_one_before_it_and_small_ones_do_not(sender, monkeypatch):
-    monkeypatch.setattr(endpoint, "LARGE_WAIT_SECONDS", 0.01)
-    large = gzip.compress(b"{}" + b" " * endpoint.LARGE_BYTES)
-    with endpoint._large_batch:
+    monkeypatch.setattr(sizes, "LARGE_WAIT_SECONDS", 0.01)
+    large = gzip.compress(b"{}" + b" " * sizes.LARGE_BYTES)
+    with sizes._large_body:
         assert sender.post(large, content_encoding="gzip").status_code == 503
         sender.send(run())
     assert sender.post(large, content_encoding="gzip").status_code == 200
@@ -108,7 +108,7 @@ def test_a_large_batch_waits_for_the_one_before_it_and_small_ones_do_not(sender,
 def test_a_backlog_asks_the_sender_to_wait(sender, monkeypatch):
     monkeypatch.setattr(intake, "MAX_WAITING_PARCELS", 1)
     sender.send(run(1) + run(2))
-    assert sender.post(protobuf(run(3)), PROTOBUF).status_code == 429
+    assert sender.post(protobuf(run(3)), PROTOBUF).status_code == 503
     seal()
     sender.send(run(3))
 

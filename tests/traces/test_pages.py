@@ -133,7 +133,9 @@ def test_a_file_uploaded_by_form_and_again_by_api_is_stored_once(agent, member, 
     assert "line 1" in member.post(f"{HOME}send/", upload(data[:-9])).text
     assert not Parcel.objects.exists()
     assert "holds 2 traces" in member.post(f"{HOME}send/", upload(data), follow=True).text
-    answer = sender.client.post("/api/v1/agents/desk/traces", upload(data), headers=sender.headers)
+    answer = sender.client.post(
+        "/api/v1/operator/agents/desk/traces", upload(data), headers=sender.headers
+    )
     seal()
 
     assert answer.json() == {"trace_ids": [trace_id(1), trace_id(2)]}
@@ -164,10 +166,12 @@ def test_tagged_traces_become_evidence_that_late_spans_and_retention_leave_alone
     choice = {"suite": "basics", "release": "3"}
     for number in range(9):
         send(number)
-    assert "c009" in sender.call("agents/desk/traces/submit", choice).json()["detail"]
+    assert "c009" in sender.call("operator/agents/desk/traces/submit", choice).json()["detail"]
     assert "c009" in member.post(f"{HOME}submit/", choice).text
     send(9)
-    assert sender.call("agents/desk/traces/submit", choice).status_code == 202
+    assert member.post(f"{HOME}submit/", choice, follow=True).context["quote"].estimate.calls
+    assert not agent.evidence.exists()
+    assert sender.call("operator/agents/desk/traces/submit", choice).status_code == 202
     evidence = agent.evidence.get()
 
     sender.send([span(1, 9, tool("late", {}, "ok", "late"))])

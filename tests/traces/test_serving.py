@@ -11,7 +11,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
-from pathlib import Path
 
 import pytest
 
@@ -20,7 +19,7 @@ from tests.support.server import ModelServer, completion
 from tests.traces.support import JSON, PROTOBUF, document, protobuf, run, span, tool, trace_id
 
 MIB = 2**20
-MEMORY_CAP = 1536 * MIB
+MEMORY_CAP = 1024 * MIB
 AGENT = """
 import json, sys
 from openai import OpenAI
@@ -157,14 +156,7 @@ class TestOneServer:
         with ThreadPoolExecutor(4) as pool:
             assert list(pool.map(insist, bodies)) == [case[0] for case in bodies]
         assert remote.read(trace_id(1000))["span_count"] == 40
-        for pid in remote.processes():
-            print(
-                *(
-                    line
-                    for line in Path(f"/proc/{pid}/status").read_text().splitlines()
-                    if "HWM" in line
-                )
-            )
+        assert remote.sealed(trace_id(1097))["span_count"] == 20
 
 
 def test_no_span_that_got_a_200_is_lost_to_kill_9(installed):
