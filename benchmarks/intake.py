@@ -119,7 +119,9 @@ def time_mlflow(traces: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder, Installation(Path(folder)) as empty:
         dsn = empty.environment["DATABASE_URL"]
         store = f"--backend-store-uri=postgresql+psycopg2://{dsn.partition('://')[2]}"
-        command = harness.peer_command("mlflow", "mlflow", "server", store, f"--port={port}")
+        # On a busy machine, uvicorn would kill workers that are slow to answer its health check.
+        options = [store, f"--port={port}", "--uvicorn-opts=--timeout-worker-healthcheck=300"]
+        command = harness.peer_command("mlflow", "mlflow", "server", *options)
         quiet: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen(command, cwd=folder, process_group=0, **quiet) as server:
             try:
