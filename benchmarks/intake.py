@@ -130,7 +130,8 @@ def time_mlflow(traces: int) -> dict[str, Any]:
                 command = harness.peer_command("mlflow", "python", *load, f"--traces={traces}")
                 return json.loads(subprocess.check_output([*command, "--verify=50"]))
             finally:
-                os.killpg(server.pid, signal.SIGKILL)
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(server.pid, signal.SIGKILL)
 
 
 def main() -> None:

@@ -24,7 +24,10 @@ MAX_PATTERNS = 30
 MAX_PATTERN_LENGTH = 300
 # What finding matches may take: for one batch, and more for each character that it searches.
 PATIENCE_SECONDS = 1.0
-PATIENCE_PER_CHARACTER = 2e-6
+PATIENCE_PER_CHARACTER = 5e-6
+MAX_BATCH_SECONDS = 60
+# Rust's engine cannot be interrupted, and an operator's pattern may be slow even in linear time.
+LONGEST_TESTED_TEXT = 100_000
 WITHHELD = "[withheld: a scrubbing pattern took too long on this text]"
 
 _WORD = "[A-Za-z0-9_-]"
@@ -93,6 +96,7 @@ class Scrubber:
         self._own = [_engines(pattern) for pattern in patterns]
         self._holds_secret = _test(_ANY_SECRET)
         self._patience = PATIENCE_SECONDS
+        self._deadline = time.thread_time() + MAX_BATCH_SECONDS
         # Each model call repeats the conversation so far.
         self._done: dict[str, str] = {}
 
@@ -156,7 +160,10 @@ class Scrubber:
         if not has_secret and not self._own:
             return text
         found = [(_SECRET, self._for_secret)] if has_secret else []
-        found += [(finder, self._for_match) for holds, finder in self._own if holds(text)]
+        for holds, finder in self._own:
+            self._seconds_left()
+            if len(text) > LONGEST_TESTED_TEXT or holds(text):
+                found.append((finder, self._for_match))
         if text.startswith(("{", "[", '"')) and (found or "\\" in text):
             # JSON is scrubbed value by value, so that escapes hide nothing and it stays JSON.
             try:
@@ -169,14 +176,22 @@ class Scrubber:
                     return json.dumps(scrubbed, ensure_ascii=False)
         for finder, substitute in found:
             self._patience += PATIENCE_PER_CHARACTER * len(text)
-            started = time.process_time()
+            left = self._seconds_left()
             try:
-                text = finder.sub(substitute, text, timeout=self._patience)
+                text = finder.sub(substitute, text, timeout=min(self._patience, left))
             except (TimeoutError, MemoryError):
                 return WITHHELD
             finally:
-                self._patience = max(0, self._patience - (time.process_time() - started))
+                self._patience = max(0, self._patience - (left - self._seconds_left()))
         return text
+
+    def _seconds_left(self) -> float:
+        if (left := self._deadline - time.thread_time()) <= 0:
+            raise Refused(
+                f"Scrubbing took over {MAX_BATCH_SECONDS} seconds. "
+                "Simplify your patterns, or send less at once."
+            )
+        return left
 
     def _for_secret(self, match: regex.Match[str]) -> str:
         label = match.string[match.start() : match.start("secret")]

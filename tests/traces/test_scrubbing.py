@@ -12,7 +12,7 @@ from evaluations.traces import intake, scrubbing
 from evaluations.traces.configuring import configure
 from evaluations.traces.models import Parcel, Tracing
 from evaluations.traces.scrubbing import Scrubber, checked_patterns
-from tests.traces.support import pairs, run, seal, span
+from tests.traces.support import document, pairs, run, seal, span
 
 TAIL = "Ab3" * 14
 KEY = f"sk-proj-{TAIL}"
@@ -112,3 +112,11 @@ def test_a_pattern_that_backtracks_for_ever_withholds_only_text_that_it_matches(
     monkeypatch.setattr(scrubbing, "PATIENCE_SECONDS", 0.05)
     texts = ["a" * 5000 + "!", "a" * 5000 + "! ab", "plain"]
     assert scrubbed(texts, r"(a|aa|a{3})+b") == [texts[0], scrubbing.WITHHELD, "plain"]
+
+
+def test_a_batch_that_takes_too_long_to_scrub_is_refused_and_not_stored(sender, agent, monkeypatch):
+    monkeypatch.setattr(scrubbing, "MAX_BATCH_SECONDS", 0.05)
+    configure(agent, retention_days=30, patterns="(a|aa|a{3})+b")
+    response = sender.post(json.dumps(document(run(answer="a" * 5000 + "! ab"))))
+    assert (response.status_code, Parcel.objects.count()) == (400, 0)
+    assert "Simplify your patterns" in response.json()["message"]
