@@ -16,6 +16,7 @@ MAX_VALUES_IN_SPAN = 500_000
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _CAPITAL = re.compile(r"[A-Z]")
 _FAILED = 2
+_FAILED_IN_JSON = ("2", "2.0", "STATUS_CODE_ERROR", "ERROR")
 
 
 class TooLarge(Refused):
@@ -84,7 +85,7 @@ def decode_json(document: Any) -> Batch:
 
 def json_span(span: Any, resource: dict[str, Any]) -> Span:
     status = _field(span, "status") or {}
-    failed = str(_field(status, "code")).upper() in (str(_FAILED), "STATUS_CODE_ERROR", "ERROR")
+    failed = str(_field(status, "code")).upper() in _FAILED_IN_JSON
     return Span(
         trace_id=_checked_id(_json_id(_field(span, "traceId"), 16), 16, "trace id"),
         span_id=_checked_id(_json_id(_field(span, "spanId"), 8), 8, "span id"),

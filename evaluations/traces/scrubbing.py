@@ -29,6 +29,9 @@ MAX_BATCH_SECONDS = 60
 # Rust's engine cannot be interrupted, and an operator's pattern may be slow even in linear time.
 LONGEST_TESTED_TEXT = 100_000
 WITHHELD = "[withheld: a scrubbing pattern took too long on this text]"
+_TOO_SLOW = (
+    f"Scrubbing took over {MAX_BATCH_SECONDS} seconds. Simplify your patterns, or send less."
+)
 
 _WORD = "[A-Za-z0-9_-]"
 _KEYS = [
@@ -180,6 +183,8 @@ class Scrubber:
             try:
                 text = finder.sub(substitute, text, timeout=min(self._patience, left))
             except (TimeoutError, MemoryError):
+                if left <= self._patience:
+                    raise Refused(_TOO_SLOW) from None
                 return WITHHELD
             finally:
                 self._patience = max(0, self._patience - (left - self._seconds_left()))
@@ -187,10 +192,7 @@ class Scrubber:
 
     def _seconds_left(self) -> float:
         if (left := self._deadline - time.thread_time()) <= 0:
-            raise Refused(
-                f"Scrubbing took over {MAX_BATCH_SECONDS} seconds. "
-                "Simplify your patterns, or send less at once."
-            )
+            raise Refused(_TOO_SLOW)
         return left
 
     def _for_secret(self, match: regex.Match[str]) -> str:
