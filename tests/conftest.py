@@ -7,6 +7,8 @@ from django.core.management.commands import flush
 from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
 
+from certification.proofs import signing
+from certification.proofs.notes import SigningKey
 from evaluations.agents.models import Operator
 from evaluations.ledger import triggers
 from evaluations.scoring import client
@@ -30,6 +32,13 @@ def _flush_past_the_triggers():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(flush.Command, "handle", without_triggers)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _own_data_folder(tmp_path_factory, monkeypatch):
+    """A checkpoint outlives a rollback, and would make the next test's log look rewritten."""
+    monkeypatch.setenv("REJUDGE_DATA_DIR", str(tmp_path_factory.mktemp("secrets")))
+    signing.key_path().write_text(SigningKey.generate("rejudge/test").reveal())
 
 
 @pytest.fixture
