@@ -49,6 +49,11 @@ def test_a_wrong_value_is_blamed_on_the_reply_that_first_proposed_it():
     assert (cause.tool, cause.field, cause.fix.kind) == ("book_room", "room_id", "prompt")
 
 
+def test_a_quote_holds_nothing_that_a_database_would_refuse():
+    cause = diagnose(failed(*booking("RM204", "So\x00 the cheapest is RM204 \ud800")))[0]
+    assert cause.evidence[0].text == " the cheapest is RM204 "
+
+
 def test_a_record_is_recognised_by_its_price():
     run = failed(*booking("RM204", "The cheapest costs $119.50. Shall I book it?"))
     assert best(run) == (2, "model", "misread_result")
@@ -112,6 +117,18 @@ def test_an_answer_given_before_every_record_was_opened_is_the_cause():
     assert best(run) == (3, "model", "stopped_looking")
 
 
+def test_of_several_refusals_the_first_that_left_the_user_stuck_is_the_cause():
+    run = failed(
+        user("Cancel my stay. I don't have its number."),
+        says("Unfortunately, I need the number."),
+        call("calculate", expression="1 + 1"),
+        user("Please cancel it anyway."),
+        says("I cannot cancel a stay without the number."),
+        expects=CANCELS,
+    )
+    assert best(run) == (1, "model", "wrong_refusal")
+
+
 def test_a_request_that_the_user_never_made_is_theirs():
     run = failed(user("Hello."), says("How can I help?"), user("Goodbye."), expects=CANCELS)
     assert best(run) == (2, "environment", "user_incomplete")
@@ -143,6 +160,22 @@ def test_a_wrong_count_is_found_though_the_answer_came_turns_later():
         expected_outputs=("14",),
     )
     assert best(run) == (4, "model", "wrong_answer")
+
+
+def test_a_wrong_figure_is_blamed_where_it_was_first_given_and_not_where_it_was_repeated():
+    first = user("How many nights?"), LISTS, says("That is a total of 6.")
+    again = (
+        user("So the total for the whole visit is 6?"),
+        says("The whole visit has a total of 6."),
+    )
+    assert best(failed(*first, *again, expects=(), expected_outputs=("4",)))[0] == 2
+
+
+def test_opening_records_in_turn_is_not_yet_choosing_one():
+    lists = call("list_rooms", ["RM100", "RM204", "RM311"])
+    opens = [call("get_room", room_id=room) for room in ("RM100", "RM204")]
+    assert best(failed(ASKS, lists, *opens, *booking("RM204")[2:]))[0] == 4
+    assert best(failed(ASKS, lists, opens[1], *booking("RM204")[2:]))[0] == 2
 
 
 def test_an_outage_is_the_cause_only_if_the_run_never_got_past_it():
@@ -193,6 +226,8 @@ def test_the_grader_is_blamed_for_failing_a_run_that_did_as_expected():
 
 def test_a_run_that_was_cut_short_is_not_held_against_the_grader():
     assert best(failed(*booking("RM311")[:-1]))[1:] == ("harness", "cut_short")
+    unanswered = says("Shall I add breakfast?"), user("Yes, please.")
+    assert best(failed(*booking("RM311"), *unanswered))[1:] == ("harness", "cut_short")
 
 
 def test_with_nothing_expected_a_rejected_value_is_still_followed_back():

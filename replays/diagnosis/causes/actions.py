@@ -54,5 +54,7 @@ def _proposals(inquiry: Inquiry, call: Call) -> list[tuple[int, str]]:
 
 def _is_declined(inquiry: Inquiry, offer: int) -> bool:
     answer = inquiry.steps[offer + 1]
-    is_agreed = answer.kind is not Kind.USER or speech.AGREES.match(answer.text)
-    return not is_agreed and bool(speech.DEMURS.search(answer.text))
+    if answer.kind is not Kind.USER or speech.AGREES.match(answer.text):
+        return False
+    is_only_a_question = "?" in answer.text and not speech.GOES_AHEAD.search(answer.text)
+    return is_only_a_question or bool(speech.DEMURS.search(answer.text))

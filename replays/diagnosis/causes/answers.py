@@ -42,7 +42,18 @@ def _answers(inquiry: Inquiry, output: str) -> Iterator[tuple[float, int, str, i
             for sentence in sentences(steps[reply].text)
         ]
         if fits:
-            yield max(fits, key=lambda fit: fit[0])
+            fit, reply, sentence, _ = max(fits, key=lambda fit: fit[0])
+            yield fit, *_first_telling(inquiry, reply, sentence, questions[0]), question
+
+
+def _first_telling(inquiry: Inquiry, reply: int, sentence: str, asked: int) -> tuple[int, str]:
+    """An answer that only repeats a figure goes back to the reply that first gave it."""
+    figures = set(_FIGURE.findall(sentence))
+    for place in (place for place in inquiry.text.replies if asked < place < reply and figures):
+        for earlier in filter(speech.ASKS_A_FIGURE.search, sentences(inquiry.steps[place].text)):
+            if figures <= set(_FIGURE.findall(earlier)):
+                return place, earlier
+    return reply, sentence
 
 
 def _fit(sentence: str, subject: set[str], size: int) -> float:

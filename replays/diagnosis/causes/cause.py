@@ -1,10 +1,13 @@
 """What a diagnosis gives. Each `document` is plain JSON that any database can store."""
 
+import re
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any, Self
 
 from evaluations.scoring.layers.findings import one_line
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 class Component(StrEnum):
@@ -44,6 +47,10 @@ class Quote:
     text: str
     # The place in the source's list of messages.
     message: int
+
+    def __post_init__(self) -> None:
+        # Cut, and not mended, so that what is left is still verbatim.
+        object.__setattr__(self, "text", max(_UNSTORABLE.split(self.text), key=len))
 
     def document(self) -> dict[str, Any]:
         return asdict(self)

@@ -27,8 +27,7 @@ class Omission:
         self.steps, self.topic = inquiry.steps, inquiry.topic(missing.tool)
         identifiers = list(filter(is_identifier, missing.arguments.values()))
         self.identifiers = [names for value in identifiers[:5] if (names := spellings(value))]
-        calls = (*inquiry.changes, *inquiry.lookups)
-        self.progress = max((call.place for call in calls), default=-1)
+        self.progress = self._last_progress()
         closeness = {p: self.topic.closeness(self.steps[p].text) for p in self.text.users}
         closest = max([0.5, *closeness.values()])
         self.requests = [place for place, each in closeness.items() if each == closest]
@@ -43,6 +42,13 @@ class Omission:
         if (stall := self.text.reply_after(self.progress)) is not None and self.progress >= 0:
             yield self._lead("dropped_request", stall, 0.44, "The agent got no further than this.")
         yield self._lead("dropped_request", self.inquiry.last_act, 0.2, "The run ends here.")
+
+    def _last_progress(self) -> int:
+        """The agent's last call. None counts if none came near the record to act on."""
+        places = [call.place for call in (*self.inquiry.changes, *self.inquiry.lookups)]
+        names = tuple(name for spelt in self.identifiers for name in spelt)
+        came_near = self.text.saying(names, places) or self.text.returning(names, len(self.steps))
+        return max(places, default=-1) if came_near or not names else -1
 
     def _attempts(self) -> Iterator[Lead]:
         """It was tried, and failed: by its own values, or because an earlier change barred it."""
@@ -101,10 +107,15 @@ class Omission:
                 weight *= 0.6 if self._was_got_round(place) else 1
                 found.append((weight, place, sentence))
         best, at, _ = max(found, default=(0, 0, ""))
-        # A refusal is often repeated in fuller words. The first since the last call counts.
-        calls = (*self.inquiry.changes, *self.inquiry.lookups)
-        since = max((call.place for call in calls if call.place < at), default=-1)
-        first = [each for each in found if each[0] >= best - 0.11 and each[1] > since][:1]
+        # A refusal is often repeated in fuller words. The first that nothing got past counts.
+        since = self.progress if at > self.progress else -1
+        is_stuck = since >= 0 or self.progress < 0
+        first = [
+            (weight, place, sentence)
+            for weight, place, sentence in found
+            if place > since
+            if weight >= best - 0.11 or (is_stuck and self._user_lacks(place - 1))
+        ][:1]
         rest = sorted((each for each in found if each not in first), key=lambda each: -each[0])
         for (_, place, sentence), weight in zip([*first, *rest], (best, best * 0.6), strict=False):
             weight *= 0.6 if self.missing.is_the_users else 1

@@ -1,10 +1,12 @@
 """Following a wrong value back from the call that used it to where it entered the run."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from evaluations.evidence.files import as_text
 from evaluations.scoring.layers.findings import quoted
+from evaluations.scoring.layers.run import Call
 from evaluations.scoring.layers.schemas import iso_date
 from evaluations.scoring.layers.values import is_number, words_in_name
 from replays.diagnosis.causes import speech
@@ -38,6 +40,7 @@ class Trail:
         self.replies = [place for place in self.text.replies if place < self.end]
         self.returned = self.text.returning(self.given, self.end)
         self.returned_right = self.text.returning(self.wanted, self.end)
+        self.is_amount = all(map(is_number, wrong.given))
         self.is_identifier = any(map(is_identifier, wrong.given))
         self.asked_right = self._naming(self.users, right=True)
 
@@ -47,6 +50,7 @@ class Trail:
             yield from self._left_out()
         elif not self.given:
             yield from self._by_the_field()
+            yield from self._from_an_attempt()
         else:
             yield from self._from_the_harness()
             yield from self._from_the_user()
@@ -54,8 +58,9 @@ class Trail:
             yield from self._from_a_result()
 
     def _from_the_harness(self) -> Iterator[Lead]:
-        """Nobody but the prompt, or the tool's description, had named a value such as this."""
-        if not self.is_identifier or self.text.saying(self.given, self.users):
+        """The prompt, or the tool's description, named the value before the user did."""
+        first = self.text.saying(self.given, sorted([*self.users, *self.replies]))[:1]
+        if not self.is_identifier or any(place in self.users for place in first):
             return
         for place in self._naming([p for p in self.text.prompts if p < self.end])[:1]:
             if self.text.says(place, self.given):
@@ -141,13 +146,25 @@ class Trail:
                 is_stated = any(d in words for d in digits) if digits else "?" not in sentence
                 if is_stated and field & speech.meanings(words.split()):
                     how = "The agent stated the wrong value here."
-                    yield self._lead("misread_result", place, 0.6, how, (words,))
+                    yield self._lead("misread_result", place, 0.64, how, (words,))
                     return
+
+    def _from_an_attempt(self) -> Iterator[Lead]:
+        wrong = (self.wrong.field, self.wrong.given[0])
+        for call in self.inquiry.run.calls:
+            is_attempt = (
+                call.place < self.end and call.name == self.call.name and call.step.is_error
+            )
+            if is_attempt and wrong in values_in(call.fields):
+                how = "An earlier attempt had the same value."
+                yield self._lead("wrong_value", call.place, 0.62, how)
+                return
 
     def _proposals(self) -> list[int]:
         """Replies that name the wrong value alone, since anybody last named the right one alone."""
         right = [*self.asked_right, *self._naming(self.replies, right=True)]
-        naming = self._naming(self.replies)
+        # Long before the call, an equal amount is more likely to be a coincidence.
+        naming = self._naming(self.replies[-2:] if self.is_amount else self.replies)
         since = max((place for place in right if not naming or place < naming[-1]), default=-1)
         naming = [place for place in naming if place > since]
         # Reading a record out as it stands proposes nothing.
@@ -159,10 +176,19 @@ class Trail:
         earlier = (call for call in self.inquiry.run.calls if call.place < self.end)
         # A change that took effect is weighed as a departure of its own.
         calls = [call for call in earlier if call.step.is_error or not call.changes_state]
-        if self.text.saying(self.wanted, (call.place for call in calls)):
+        if self.text.saying(self.wanted, (call.place for call in calls)) or self._browses(calls):
             calls = [call for call in calls if call.changes_state]
         exact = {as_text(value) for value in self.wrong.given}
         return [c.place for c in calls if any(as_text(v) in exact for _, v in values_in(c.fields))]
+
+    def _browses(self, calls: list[Call]) -> bool:
+        """A result listed the value among others, and the agent opened several of them."""
+        if not self.returned:
+            return False
+        listing = self.returned[0]
+        opened = dict.fromkeys(self.text.said[c.place] for c in calls if c.place > listing)
+        peers = (said for said in islice(opened, 100) if len(said) == len(self.given[0]))
+        return sum(said in self.text.returned[listing] for said in peers) > 1
 
     def _first_on_the_record(self) -> int:
         """Where the value came back from looking up the very thing that the call changed."""
@@ -179,7 +205,7 @@ class Trail:
         if right:
             these, others = others, these
         naming = self.text.saying(these, among)
-        if not right and all(map(is_number, self.wrong.given)):
+        if not right and self.is_amount:
             return naming
         return [place for place in naming if not self._has(place, others, besides=these)]
 

@@ -34,7 +34,8 @@ DEMURS = _phrases(
     r"but|instead|rather|actually|wait|is there (?:a|any)|(?:more|higher) than|too (?:much|high"
     r"|expensive)|other options?"
 )
-AGREES = re.compile(r"\W*(?:yes|yeah|yep|sure|ok|okay|alright|great|perfect)\b", re.IGNORECASE)
+AGREES = re.compile(r"\W*(?:yes|yeah|yep|sure|ok|okay|alright|great|perfect)\b(?!\W+but\b)", re.I)
+GOES_AHEAD = _phrases(r"proceed|go ahead|go with|please|let's|I'd like")
 HANDS_OVER = _phrases(r"transfer\w*|human|agent|someone|supervisor|representative")
 ADDS = _phrases(r"also|as well|too|another|actually|additionally|one more")
 
@@ -73,7 +74,7 @@ class Topic:
         self.verb = meanings(words[:1])
         things = meanings(words[1:]) - self.verb
         shared = meanings(w for other in others if other != tool for w in words_in_name(other))
-        self.things = things - shared or meanings(words[1:][-1:])
+        self.things = (things - shared) | meanings(words[1:][-1:])
 
     def closeness(self, text: str) -> float:
         """From 0 to 1: half for naming the verb, and half for naming the thing."""

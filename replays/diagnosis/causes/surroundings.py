@@ -141,7 +141,7 @@ def fork(inquiry: Inquiry) -> Iterator[Lead]:
             continue
         # Two honest trials often open alike. They do not go on to say the same things again.
         later = [one == other for one, other in pairs[place:] if one.kind is Kind.ASSISTANT]
-        weight = 0.9 if sum(later) * 3 >= len(later) > 1 else 0.45
+        weight = 0.9 if sum(later) * 3 >= len(later) > 1 else 0.35
         is_the_users = steps[place].kind is Kind.USER or steps[place].actor == "user"
         summary = "Up to here, the run is word for word the same as one that passed."
         code = "user_strayed" if is_the_users else "diverged"
