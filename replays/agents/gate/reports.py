@@ -21,6 +21,8 @@ _AUTOMATIC = re.compile(r"@|:(?=//)|(?<=www)\.")
 
 def as_text(decision: Decision) -> str:
     lines = [headline(decision), *map(_line, decision.doubts)]
+    if not decision.dimensions:
+        return "\n".join(lines)
     for title, dimensions in _sections(decision):
         rows = [_HEADINGS, *map(_row, dimensions)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -36,6 +38,8 @@ def as_text(decision: Decision) -> str:
 def as_markdown(decision: Decision) -> str:
     lines = [f"## {_escaped(headline(decision))}", ""]
     lines += [f"- {_escaped(doubt)}" for doubt in decision.doubts]
+    if not decision.dimensions:
+        return "\n".join(lines) + "\n"
     for title, dimensions in _sections(decision):
         rule = ("---", "---", *["--:"] * (len(_HEADINGS) - 2))
         rows = [_HEADINGS, rule, *(map(_escaped, _row(dimension)) for dimension in dimensions)]

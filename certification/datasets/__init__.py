@@ -1,0 +1,1 @@
+"""The operator's pages and API for datasets, gate results and shadow mode."""

@@ -1,0 +1,1 @@
+"""The console's pages for datasets, gate results and shadow mode."""
