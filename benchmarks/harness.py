@@ -3,9 +3,11 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from typing import Any
 import django
 from platformdirs import user_cache_path
 
-from tests.support.installation import Installation
+from tests.support.installation import Installation, wait_until
 from tests.support.server import free_port
 from tests.support.shared import SHARED
 
@@ -76,3 +78,29 @@ def run_peer(peer: str, *arguments: object) -> dict[str, Any]:
     command = peer_command(peer, "python", SHARED / f"peers/peer_{peer}.py", *arguments)
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     return json.loads(output.rpartition("RESULT")[2])
+
+
+@contextlib.contextmanager
+def mlflow_server() -> Iterator[tuple[str, str, int]]:
+    """MLflow, on a new database at TEST_DATABASE_URL. Gives its URL, its database and its pid."""
+
+    def is_up() -> bool:
+        with contextlib.suppress(OSError), urllib.request.urlopen(f"{url}/health", timeout=5):
+            return True
+        return False
+
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    with tempfile.TemporaryDirectory() as folder, Installation(Path(folder)) as empty:
+        dsn = empty.environment["DATABASE_URL"]
+        store = f"--backend-store-uri=postgresql+psycopg2://{dsn.partition('://')[2]}"
+        # On a busy machine, uvicorn would kill workers that are slow to answer its health check.
+        options = [store, f"--port={port}", "--uvicorn-opts=--timeout-worker-healthcheck=300"]
+        command = peer_command("mlflow", "mlflow", "server", *options)
+        quiet: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(command, cwd=folder, process_group=0, **quiet) as server:
+            try:
+                wait_until(lambda: server.poll() is not None or is_up(), 600)
+                yield url, dsn, server.pid
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(server.pid, signal.SIGKILL)

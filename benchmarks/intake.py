@@ -6,25 +6,20 @@ batch, and includes the idle seconds before a trace is sealed.
 """
 
 import argparse
-import contextlib
 import json
 import os
 import random
-import signal
 import subprocess
-import tempfile
 import time
 import urllib.request
 from itertools import batched
-from pathlib import Path
 from typing import Any
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from benchmarks import harness
-from tests.support.installation import Installation, wait_until
-from tests.support.server import free_port
+from tests.support.installation import wait_until
 from tests.support.shared import SHARED
 
 SPANS_A_TRACE = 20
@@ -110,28 +105,10 @@ def time_rejudge(traces: int) -> dict[str, Any]:
 
 
 def time_mlflow(traces: int) -> dict[str, Any]:
-    def is_up() -> bool:
-        with contextlib.suppress(OSError), urllib.request.urlopen(f"{url}/health", timeout=5):
-            return True
-        return False
-
-    url = f"http://127.0.0.1:{(port := free_port())}"
-    with tempfile.TemporaryDirectory() as folder, Installation(Path(folder)) as empty:
-        dsn = empty.environment["DATABASE_URL"]
-        store = f"--backend-store-uri=postgresql+psycopg2://{dsn.partition('://')[2]}"
-        # On a busy machine, uvicorn would kill workers that are slow to answer its health check.
-        options = [store, f"--port={port}", "--uvicorn-opts=--timeout-worker-healthcheck=300"]
-        command = harness.peer_command("mlflow", "mlflow", "server", *options)
-        quiet: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(command, cwd=folder, process_group=0, **quiet) as server:
-            try:
-                wait_until(lambda: server.poll() is not None or is_up(), 600)
-                load = [SHARED / "peers/otlp_load.py", "mlflow", url, dsn, f"--pid={server.pid}"]
-                command = harness.peer_command("mlflow", "python", *load, f"--traces={traces}")
-                return json.loads(subprocess.check_output([*command, "--verify=50"]))
-            finally:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(server.pid, signal.SIGKILL)
+    with harness.mlflow_server() as (url, dsn, pid):
+        load = [SHARED / "peers/otlp_load.py", "mlflow", url, dsn, f"--pid={pid}"]
+        command = harness.peer_command("mlflow", "python", *load, f"--traces={traces}")
+        return json.loads(subprocess.check_output([*command, "--verify=50"]))
 
 
 def main() -> None:

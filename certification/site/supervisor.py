@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from argparse import ArgumentParser
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from http.client import HTTPConnection, HTTPException
 from threading import Event
 
@@ -17,6 +17,7 @@ from django.db import connections
 
 from evaluations.errors import Refused
 
+PARTS = ("web", "worker", "scheduler")
 START_SECONDS = 90
 STOP_SECONDS = 20
 _CELERY = ["celery", "--app", "certification.site.celery", "--quiet"]
@@ -41,13 +42,21 @@ def check_port(host: str, port: int) -> None:
         raise Refused(f"Cannot listen on {host}:{port}: {cause}. Try another --port.") from error
 
 
-def serve(host: str, port: int, *, web_processes: int = 1, on_ready: Callable[[str], None]) -> None:
-    check_port(host, port)
+def serve(
+    host: str,
+    port: int,
+    *,
+    only: Collection[str] = PARTS,
+    web_processes: int = 1,
+    on_ready: Callable[[str], None],
+) -> None:
+    if "web" in only:
+        check_port(host, port)
     connections.close_all()
     parts = {
         "worker": [*_CELERY, "worker", "--pool=threads", "--concurrency=4", "--without-mingle"],
         "scheduler": [*_CELERY, "beat"],
-        "web server": [
+        "web": [
             *("granian", "certification.site.wsgi:application", "--interface=wsgi", "--no-ws"),
             *(f"--host={host}", f"--port={port}", f"--workers={web_processes}"),
             *("--blocking-threads=4", "--log-level=error", "--respawn-failed-workers"),
@@ -62,14 +71,16 @@ def serve(host: str, port: int, *, web_processes: int = 1, on_ready: Callable[[s
     url = os.environ["REJUDGE_LOCAL_URL"] = (
         f"http://{f'[{local}]' if ':' in local else local}:{port}"
     )
-    running = {name: _start(command) for name, command in parts.items()}
+    running = {name: _start(command) for name, command in parts.items() if name in only}
     try:
-        if _becomes_ready(local, port, running, stopping):
+        if "web" in only and _becomes_ready(local, port, running, stopping):
             on_ready(f"{url}/")
         while not stopping.wait(1):
             for name, process in running.items():
                 if process.poll() is not None:
-                    logger.error("The %s exited with %s. Starting it again.", name, process.poll())
+                    logger.error(
+                        "The %s process exited with %s. Starting it again.", name, process.poll()
+                    )
                     _reap(process)
                     running[name] = _start(parts[name])
     finally:
@@ -94,7 +105,7 @@ def _becomes_ready(
     while not stopping.wait(0.1):
         for name, process in running.items():
             if process.poll() is not None:
-                raise Refused(f"The {name} could not start. Its own message is above.")
+                raise Refused(f"The {name} process could not start. Its own message is above.")
         if time.monotonic() > deadline:
             raise Refused(f"The web server did not answer within {START_SECONDS} seconds.")
         with (

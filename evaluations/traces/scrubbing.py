@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-import regex  # type: ignore[import-untyped]
+import regex
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from evaluations.errors import Refused

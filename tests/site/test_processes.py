@@ -138,3 +138,15 @@ def test_the_scheduler_finds_a_run_that_no_message_announced(installation, judge
     held.set()
     with installation.serving() as site:
         wait_until(lambda: "20.00" in site.get("/"))
+
+
+def test_parts_that_run_apart_make_a_ready_site_together(installation):
+    with installation.serving("serve", "--only=web") as site:
+        assert len(children(site.process.pid)) == 1
+        with pytest.raises(OSError, match="503"):
+            site.get("/readyz")
+        with installation.start("serve", "--only", "worker", "scheduler", stderr=None) as others:
+            try:
+                wait_until(lambda: site.is_up("/readyz"))
+            finally:
+                others.terminate()

@@ -97,8 +97,8 @@ class Site:
     def json(self, path):
         return json.loads(self.get(path))
 
-    def is_up(self):
+    def is_up(self, path="/healthz"):
         try:
-            return self.get("/healthz") == "ok\n"
+            return self.get(path) == "ok\n"
         except OSError:
             return False

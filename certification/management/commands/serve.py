@@ -13,6 +13,9 @@ class Command(RejudgeCommand):
     def arguments(self, parser: ArgumentParser) -> None:
         supervisor.add_address_arguments(parser)
         parser.add_argument("--web-processes", type=int, default=1, metavar="N")
+        parser.add_argument(
+            "--only", action="extend", nargs="+", choices=supervisor.PARTS, help="default: all"
+        )
 
     def run(self, **options: Any) -> None:
         self.check(databases=["default"])
@@ -21,6 +24,7 @@ class Command(RejudgeCommand):
         supervisor.serve(
             options["host"],
             options["port"],
+            only=options["only"] or supervisor.PARTS,
             web_processes=options["web_processes"],
             on_ready=lambda url: self.report({"url": url}),
         )
