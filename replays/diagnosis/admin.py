@@ -1,0 +1,28 @@
+"""Staff see that clusters and inquests exist. Tools, fields and errors are the operator's."""
+
+from django.contrib import admin
+
+from evaluations.ledger.admin import ReadOnlyAdmin
+from replays.diagnosis.models import Cluster, Inquest, ReleaseRecord
+
+
+@admin.register(Cluster)
+class ClusterAdmin(ReadOnlyAdmin):
+    list_display = fields = ("key", "agent", "layer", "state", "first_seen", "last_seen")
+    list_select_related = ["agent"]
+    search_fields = ["agent__slug"]
+    view_on_site = False
+
+
+@admin.register(Inquest)
+class InquestAdmin(ReadOnlyAdmin):
+    list_display = fields = ("job", "trace", "judge")
+    list_select_related = ["job", "trace", "judge"]
+
+
+@admin.register(ReleaseRecord)
+class ReleaseRecordAdmin(ReadOnlyAdmin):
+    list_display = fields = ("id", "agent", "created_at")
+    list_select_related = ["agent"]
+    search_fields = ["agent__slug"]
+    view_on_site = False

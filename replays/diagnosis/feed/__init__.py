@@ -1,0 +1,1 @@
+"""The error feed: failed traces, grouped by what went wrong first."""

@@ -1,0 +1,1 @@
+"""The record of each fix: the failing layer, what changed, and the evidence."""
