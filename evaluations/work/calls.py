@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import math
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -10,6 +12,8 @@ from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
     import aiohttp
+
+_RENEWAL_POLL_SECONDS = 0.05
 
 
 class Cause(StrEnum):
@@ -54,11 +58,16 @@ class Context:
     halt: asyncio.Event = field(default_factory=asyncio.Event)
     # Calls add to this as they spend, so that one which fails later is still paid for.
     usage: Usage = field(default_factory=Usage)
+    # On the monotonic clock. Past it, another worker may have been given these calls.
+    leased_until: float = math.inf
 
     async def wait(self, seconds: float) -> None:
+        """Returns only when a request may be sent."""
         if seconds > 0:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self.halt.wait(), seconds)
+        while time.monotonic() > self.leased_until and not self.halt.is_set():
+            await asyncio.sleep(_RENEWAL_POLL_SECONDS)
         if self.halt.is_set():
             raise Halted
 

@@ -32,6 +32,11 @@ def explain(job: Job) -> Iterator[str]:
     left = dict(job.chunks.values_list("lane").annotate(calls=Sum("size")))
     for lane in Lane.objects.filter(pk__in=left).select_related("parent").order_by("name"):
         yield f"{lane}: {left[lane.pk]:,} calls to go ({_limits(lane)})."
+    if lost := job.lapses.aggregate(calls=Sum("calls"))["calls"]:
+        yield (
+            f"A worker stopped with {lost:,} calls in flight. What they cost is not known, so the "
+            "amount spent includes the most that they could have."
+        )
     if hasattr(job, "run"):
         failed = job.run.judgments.exclude(status="ok").order_by("judge__name", "status")
         for judge, status, count in failed.values_list("judge__name", "status").annotate(

@@ -6,16 +6,19 @@ from itertools import batched
 from typing import Any, Protocol
 
 from django.conf import settings
-from django.db import OperationalError, transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
+from evaluations.ledger.locks import Lock, locked
 from evaluations.work.calls import Call, Cause, Usage
 from evaluations.work.models import Chunk, Job, Lane
 
 CHUNK_SIZE = 8
+# The database is restarting, or its disk is full. That is no fault of any job.
+DATABASE_AWAY = (OperationalError, InterfaceError)
 
 # Sent inside the transaction, with `job`.
 job_paused = Signal()
@@ -73,8 +76,15 @@ def wake_workers() -> None:
 
 def send_task(name: str) -> None:
     """Run a task after the commit. The scheduler repeats it, so a lost message costs only time."""
-    # Celery is imported now, and not at start-up, where every command would wait for it.
-    transaction.on_commit(lambda: import_string(settings.TASK_APP).send_task(name), robust=True)
+
+    def send() -> None:
+        # Celery is imported now, and not at start-up, where every command would wait for it.
+        app = import_string(settings.TASK_APP)
+        # One try: neither a page nor a worker with leases to renew can wait for a broker.
+        with app.connection_for_write(transport_options={"max_retries": 0}) as broker:
+            app.send_task(name, connection=broker, retry=False)
+
+    transaction.on_commit(send, robust=True)
 
 
 @transaction.atomic
@@ -94,6 +104,17 @@ def resume(jobs: QuerySet[Job]) -> int:
     )
 
 
+@locked(Lock.WORK)
+def replace(jobs: QuerySet[Job]) -> list[int]:
+    """Call off those that are open, and give their ids. Nothing more of them is saved."""
+    still_open = jobs.filter(state__in=[Job.State.RUNNING, Job.State.PAUSED])
+    replaced = list(still_open.values_list("pk", flat=True))
+    Job.objects.filter(pk__in=replaced).update(state=Job.State.REPLACED)
+    # Calls in flight keep their place in lanes and budgets until they land.
+    Chunk.objects.filter(job__in=replaced, lease=None).delete()
+    return replaced
+
+
 def mark_finished(job: Job) -> bool:
     """False if another worker got there first."""
     running = Job.objects.filter(pk=job.pk, state=Job.State.RUNNING)
@@ -104,8 +125,8 @@ def finish_completed(jobs: QuerySet[Job]) -> None:
     for job in jobs.filter(state=Job.State.RUNNING, chunks=None):
         try:
             HANDLERS[job.kind].finish(job)
-        except OperationalError:
-            raise  # the database is away, which is no fault of this job
+        except DATABASE_AWAY:
+            raise
         except Exception as error:
             pause_on_error(job, error)
 

@@ -30,8 +30,10 @@ class Lane(models.Model):
     )
     # When the calls claimed so far will all have started, at the rate allowed.
     booked_until = models.DateTimeField(default=timezone.now, editable=False)
+    # For each payer with calls waiting here, when it was last served, in microseconds.
+    turns = models.JSONField(default=dict, editable=False)
 
-    history = HistoricalRecords(excluded_fields=["booked_until"])
+    history = HistoricalRecords(excluded_fields=["booked_until", "turns"])
 
     def __str__(self) -> str:
         return self.name
@@ -99,6 +101,7 @@ class ChunkQuerySet(models.QuerySet["Chunk"]):
         return self.filter(lease__isnull=False)
 
     def release(self) -> int:
+        self.filter(job__state=Job.State.REPLACED).delete()
         return self.update(lease=None, leased_until=None)
 
 
@@ -108,7 +111,7 @@ class Chunk(models.Model):
     job = models.ForeignKey(Job, models.CASCADE, related_name="chunks")
     lane = models.ForeignKey(Lane, models.PROTECT, related_name="chunks")
     priority = models.PositiveSmallIntegerField()
-    # Its place within the job. Claiming in this order makes jobs take turns.
+    # Its place within the job. Claiming in this order makes one payer's jobs take turns.
     position = models.PositiveIntegerField()
     items = models.JSONField(help_text="What is still to be called, in the handler's terms.")
     size = models.PositiveSmallIntegerField(help_text="How many items there are.")
@@ -138,5 +141,28 @@ class Chunk(models.Model):
         return f"Chunk {self.position} of job {self.job_id}"
 
     @property
+    def most(self) -> Usage:
+        return Usage(self.most_cost, self.most_unpriced_tokens)
+
+    @property
     def reservation(self) -> Usage:
-        return Usage(self.most_cost, self.most_unpriced_tokens) * self.size
+        return self.most * self.size
+
+
+class Lapse(models.Model):
+    """What was charged for a chunk whose worker fell silent, until that worker says otherwise."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="lapses")
+    chunk_pk = models.PositiveBigIntegerField()
+    lease = models.UUIDField(db_index=True)
+    month = models.DateField()
+    calls = models.PositiveSmallIntegerField()
+    cost = models.DecimalField(**COST)
+    unpriced_tokens = models.PositiveBigIntegerField()
+
+    def __str__(self) -> str:
+        return f"Lapsed lease of job {self.job_id}"
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.cost, self.unpriced_tokens)
