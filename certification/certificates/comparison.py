@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.db.models import Q
+
 from certification.certificates.docket import Docket
 from certification.site.charts import Axis
 from evaluations.events.models import Event, Scorecard
 from evaluations.evidence.models import Transcript
 from evaluations.scoring import arithmetic
-from evaluations.scoring.scorecard import score_case
+from evaluations.scoring.scorecard import Line, score_case
 from replays.judges.disclosure import Change, panel_changes
 
 MOST_REPLAYS = 3
@@ -38,9 +40,9 @@ class Comparison:
     def __init__(self, docket: Docket) -> None:
         current, certificate = docket.event, docket.certificate
         certified = certificate.event_id if certificate else None
-        replays = current.original.replays.order_by("-leaf_id").values_list("pk", flat=True)
-        wanted = {current.pk, current.original.pk, certified or current.pk, *replays[:MOST_REPLAYS]}
-        events = Event.objects.filter(pk__in=wanted).with_lineage().with_judges()
+        replays = current.original.replays.order_by("-leaf_id").values("pk")[:MOST_REPLAYS]
+        wanted = Q(pk__in=[current.pk, current.original.pk, certified]) | Q(pk__in=replays)
+        events = Event.objects.filter(wanted).with_lineage().with_judges()
         self.events = list(events.order_by("leaf_id"))
         by_id = {event.pk: event for event in self.events}
         self.current = by_id[current.pk]
@@ -61,8 +63,10 @@ class Comparison:
     @cached_property
     def cases(self) -> list[tuple[Move, Transcript | None]]:
         """Those that moved most or, with nothing to compare with, the weakest."""
-        before = self._case_scores(self.baseline) if self.baseline else {}
-        after = self._case_scores(self.current)
+        cards = Scorecard.objects.filter(event__in=[self.current, self.baseline or self.current])
+        lines = {card.event_id: card.lines for card in cards}
+        before = self._case_scores(self.baseline, lines[self.baseline.pk]) if self.baseline else {}
+        after = self._case_scores(self.current, lines[self.current.pk])
         moves = [Move(case, before.get(case), score) for case, score in after.items()]
         if self.baseline:
             moves = sorted((move for move in moves if move.size), key=lambda move: -move.size)
@@ -102,10 +106,10 @@ class Comparison:
             ],
         }
 
-    def _case_scores(self, event: Event) -> dict[str, float | None]:
+    def _case_scores(self, event: Event, lines: list[Line]) -> dict[str, float | None]:
         weights = {dimension.name: dimension.weight for dimension in self.rubric.dimensions}
         scores: dict[str, float | None] = {}
-        for line in Scorecard.objects.get(event=event).lines:
+        for line in lines:
             scored = score_case(line, self.rubric, event.panel.spec)
             mean = float(arithmetic.weighted_mean(scored, weights)) if scored else None
             scores[line["case"]] = mean

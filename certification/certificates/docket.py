@@ -43,7 +43,7 @@ class Docket:
         self.reviews: list[Review] = list(waiting.select_related("version").order_by("due_at"))
         past = self.agent.decisions.filter(suite=self.suite).select_related("decided_by", "grants")
         self.decisions = list(past.order_by("-leaf_id")[:20])
-        self.tiers = list(Tier.objects.all())
+        self.tiers, self.programme = list(Tier.objects.all()), Programme.current()
 
     @property
     def certificate(self) -> Certificate | None:
@@ -99,13 +99,15 @@ class Docket:
 
     def _grants(self) -> Iterator[Option]:
         event, previous = self.event, self.certificate
-        refusal = _refusal(partial(rules.check_certifiable, event, Programme.current()))
-        if refusal := refusal or _refusal(partial(rules.tier_held, event)):
+        refusal = _refusal(partial(rules.check_certifiable, event, self.programme))
+        held = [tier for tier in self.tiers if tier.is_met_by(event)]
+        if refusal or not held:
+            refusal = refusal or _refusal(partial(rules.tier_held, event))
             label = "Renew or change the tier" if previous else "Grant"
             yield Option("grant", label, partial(decisions.grant, event), refusal)
             return
         staleness = rules.staleness(event)
-        for tier in (tier for tier in self.tiers if tier.is_met_by(event)):
+        for tier in held:
             refusal = _refusal(partial(rules.check_grant, tier, previous, staleness))
             if not refusal and rules.is_repeat(event, tier, previous):
                 refusal = "The certificate rests on this event. A renewal needs a new judging."

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from certification.certificates.models import Decision, Review
+from certification.certificates.models import Certificate, Decision, Review
 from evaluations.programme.outbox import mail_operator
 
 # The operator asked for the one, and is told of the other with the decision.
@@ -21,3 +21,10 @@ def tell_of_decision(decision: Decision, **signal: Any) -> None:
     context = {"decision": decision, "event": decision.event, "waiting": waiting.order_by("due_at")}
     operator = decision.agent.operator
     mail_operator(f"decision:{decision.pk}", operator, "staff/mail/decision.txt", context)
+
+
+def tell_of_ending(certificate: Certificate) -> None:
+    """Give it `with_state`. Telling twice sends nothing more."""
+    context = {"certificate": certificate, "event": certificate.event}
+    operator = certificate.agent.operator
+    mail_operator(f"ending:{certificate.pk}", operator, "staff/mail/ending.txt", context)

@@ -7,17 +7,15 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from certification.certificates import rules
 from certification.certificates.comparison import Comparison
 from certification.certificates.docket import Docket
 from certification.certificates.forms import DecisionForm, ReplayForm
 from certification.certificates.models import Tier
 from certification.oracle.scores import borderline
-from evaluations.agents.models import Agent
 from evaluations.errors import Refused
 from evaluations.events.models import Event, Run
+from evaluations.events.runs import count_attempts
 from evaluations.ledger.admin import form_page, require, staff_page
-from evaluations.scoring.models import Suite
 from evaluations.work.models import Job
 from replays.judges.requests import estimate_replay
 
@@ -25,11 +23,12 @@ from replays.judges.requests import estimate_replay
 def decision(request: HttpRequest, agent_id: int, suite_id: int) -> HttpResponse:
     require(request, "certification.view_review")
     may_decide = request.user.has_perm("certification.add_decision")
-    agent = get_object_or_404(Agent, pk=agent_id)
-    event = rules.canonical_event(agent, get_object_or_404(Suite, pk=suite_id, certifying=True))
+    series = Event.objects.filter(agent=agent_id, suite=suite_id, suite__certifying=True)
+    beside = ("agent__operator", "evidence__agent", "evidence__suite_version__rubric")
+    event = series.counting().with_lineage().select_related(*beside).first()
     if event is None:
         raise Http404("This agent has no score on this suite.")
-    docket = Docket(event)
+    agent, docket = event.agent, Docket(event)
     form = DecisionForm(docket)
     if request.method == "POST":
         if not may_decide:
@@ -46,10 +45,11 @@ def decision(request: HttpRequest, agent_id: int, suite_id: int) -> HttpResponse
         "title": f"{agent} on {docket.suite}",
         "docket": docket,
         "event": event,
+        "programme": docket.programme,
         "earned": Tier.earned_by(event, docket.tiers),
         "borderline": borderline(event, docket.tiers),
         "comparison": Comparison(docket),
-        "attempts": agent.evidence.filter(suite_version__suite=docket.suite).count(),
+        "attempts": count_attempts(agent, docket.suite),
         "under_way": runs.filter(job__state__in=[Job.State.RUNNING, Job.State.PAUSED]),
         "form": form if may_decide else None,
     }

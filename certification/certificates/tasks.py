@@ -1,10 +1,11 @@
 import logging
 from datetime import timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
-from certification.certificates import rules
-from certification.certificates.models import Certificate, Review
+from certification.certificates import mail, rules
+from certification.certificates.models import Certificate, Review, State
 from certification.certificates.reviews import open_review
 from evaluations.errors import Refused
 from evaluations.events.models import Reason
@@ -14,6 +15,9 @@ from evaluations.work import jobs
 from evaluations.work.models import Job
 from evaluations.work.schedule import every
 from replays.judges.requests import request_replay
+
+# How long workers can be down without an ending going untold.
+LOOK_BACK = timedelta(days=14)
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +34,18 @@ def open_renewals() -> None:
             if certificate and not rules.has_successor(certificate):
                 _open_renewal(certificate)
     jobs.wake_workers()
+
+
+@every(timedelta(minutes=10))
+def tell_of_endings() -> None:
+    """A lapse or an expiry comes by the clock, so there is no write to send its mail with."""
+    now = timezone.now()
+    since = now - LOOK_BACK
+    overran = Review.objects.overran(now).filter(due_at__gt=since).values("certificate")
+    recent = Certificate.objects.filter(Q(expires_at__range=(since, now)) | Q(pk__in=overran))
+    for certificate in recent.with_state().filter(Q(state=State.EXPIRED)).with_lineage():
+        if not rules.has_successor(certificate):
+            mail.tell_of_ending(certificate)
 
 
 def _open_renewal(certificate: Certificate) -> None:

@@ -56,7 +56,9 @@ class TokenAuthentication(authentication.BaseAuthentication):
             return None
         if token := tokens.authenticate(secret.strip()):
             return AnonymousUser(), token
-        raise exceptions.AuthenticationFailed("This token is unknown, or has been revoked.")
+        raise exceptions.AuthenticationFailed(
+            "This token is unknown or revoked, or its operator is suspended."
+        )
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

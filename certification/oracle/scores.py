@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cached_property
-from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import QuerySet
 from django.utils.dateparse import parse_datetime
 
 from certification.certificates.models import Certificate, Tier
@@ -14,7 +13,7 @@ from certification.oracle.freshness import Freshness
 from evaluations.agents.models import Agent
 from evaluations.errors import Refused, listed
 from evaluations.events.models import Event, EventQuerySet
-from evaluations.evidence.models import Evidence
+from evaluations.events.runs import count_attempts
 from evaluations.ledger import log
 from evaluations.ledger.locks import shared_now
 from evaluations.names import slug_for
@@ -56,8 +55,7 @@ class Score:
 
     @cached_property
     def attempts(self) -> int:
-        event, at = self.event, self.as_of or _END_OF_TIME
-        return int(_submissions(event.agent_id, event.suite_id, at)[0].submissions)
+        return count_attempts(self.event.agent, self.event.suite, at=self.as_of)
 
     @cached_property
     def flag(self) -> Flag | None:
@@ -124,17 +122,6 @@ def _canonical(slug: str, at: datetime) -> EventQuerySet:
 @prepared
 def _certificates(agent: int, at: datetime) -> QuerySet[Certificate]:
     return Certificate.objects.filter(agent=agent).with_state(at).with_lineage()
-
-
-@prepared
-def _submissions(agent: int, suite: int, at: datetime) -> QuerySet[Any]:
-    counted = Q(evidence__suite_version__suite=suite, evidence__submitted_at__lte=at)
-    counted &= ~Q(evidence__provenance=Evidence.Provenance.IMPORTED)
-    return (
-        Agent.objects.filter(pk=agent)
-        .only("pk")
-        .annotate(submissions=Count("evidence", filter=counted))
-    )
 
 
 @prepared

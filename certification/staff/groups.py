@@ -12,7 +12,7 @@ REVIEWER, MANAGER = "Reviewer", "Programme manager"
 
 _APPS = ("certification", "replays", "evaluations")
 # Traces, datasets and gate results are the operator's alone.
-_PRIVATE_TOPICS = ("evaluations.traces.", "replays.agents.", "replays.diagnosis.")
+_PRIVATE_TOPICS = ("evaluations.traces.", "replays.datasets.", "replays.diagnosis.")
 # Whoever could write these could join an operator's team, and read all that is private to it.
 _VIEW_ONLY = {"member", "invitation"}
 # What reviewing takes, besides reading.
@@ -31,9 +31,13 @@ def create_groups(**signal: Any) -> None:
         Group.objects.get_or_create(name=name)[0].permissions.set(permissions)
 
 
+def is_operators_alone(model: type[Model]) -> bool:
+    return model.__module__.startswith(_PRIVATE_TOPICS)
+
+
 def _holders(model: type[Model], codename: str) -> tuple[str, ...]:
     # A history table is read with the permission of its own model.
-    if hasattr(model, "history_id") or model.__module__.startswith(_PRIVATE_TOPICS):
+    if hasattr(model, "history_id") or is_operators_alone(model):
         return ()
     if codename.startswith("view_") or codename in _CASEWORK:
         return REVIEWER, MANAGER

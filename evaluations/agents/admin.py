@@ -1,10 +1,11 @@
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin
 from django.db.models import F, QuerySet
 from django.http import HttpRequest
 
-from evaluations.agents.approval import approve_operator
+from evaluations.agents.approval import approve_operator, reinstate_operator, suspend_operator
 from evaluations.agents.models import Agent, AgentVersion, Member, Operator
 from evaluations.errors import listed
 from evaluations.ledger.admin import EVERYWHERE, HistoryAdmin, Permanent, ReadOnlyAdmin, blob_text
@@ -12,13 +13,13 @@ from evaluations.ledger.admin import EVERYWHERE, HistoryAdmin, Permanent, ReadOn
 
 @admin.register(Operator)
 class OperatorAdmin(HistoryAdmin):
-    list_display = ["name", "people", "approved_at", "monthly_budget"]
-    list_filter = [("approved_at", admin.EmptyFieldListFilter)]
+    list_display = ["name", "people", "approved_at", "suspended_at", "monthly_budget"]
+    list_filter = [(name, admin.EmptyFieldListFilter) for name in ("approved_at", "suspended_at")]
     search_fields = ["name", "members__user__email"]
     ordering = [F("approved_at").desc(nulls_first=True), "name"]
-    fields = ["name", "people", "approved_at", "monthly_budget", "monthly_token_cap"]
-    readonly_fields = ["people", "approved_at"]
-    actions = ["approve"]
+    readonly_fields = ["people", "approved_at", "suspended_at"]
+    fields = ["name", *readonly_fields, "monthly_budget", "monthly_token_cap"]
+    actions = ["approve", "suspend", "reinstate"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Operator]:
         return super().get_queryset(request).prefetch_related("members__user")
@@ -42,8 +43,35 @@ class OperatorAdmin(HistoryAdmin):
         location=EVERYWHERE,
     )
     def approve(self, request: HttpRequest, selected: QuerySet[Operator]) -> None:
-        approved = [operator.name for operator in selected if approve_operator(operator)]
-        self.message_user(request, f"Approved {listed(approved)}." if approved else "No change.")
+        self._apply(request, selected, approve_operator, "Approved")
+
+    @admin.action(
+        description="Suspend this operator",
+        description_plural="Suspend the selected operators",
+        permissions=["change"],
+        location=EVERYWHERE,
+    )
+    def suspend(self, request: HttpRequest, selected: QuerySet[Operator]) -> None:
+        self._apply(request, selected, suspend_operator, "Suspended")
+
+    @admin.action(
+        description="End this operator's suspension",
+        description_plural="End the selected operators' suspensions",
+        permissions=["change"],
+        location=EVERYWHERE,
+    )
+    def reinstate(self, request: HttpRequest, selected: QuerySet[Operator]) -> None:
+        self._apply(request, selected, reinstate_operator, "Reinstated")
+
+    def _apply(
+        self,
+        request: HttpRequest,
+        selected: QuerySet[Operator],
+        change: Callable[[Operator], bool],
+        done: str,
+    ) -> None:
+        changed = [operator.name for operator in selected if change(operator)]
+        self.message_user(request, f"{done} {listed(changed)}." if changed else "No change.")
 
 
 @admin.register(Member)

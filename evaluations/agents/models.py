@@ -21,6 +21,9 @@ class Operator(models.Model):
     approved_at = models.DateTimeField(
         null=True, blank=True, help_text="Until then it cannot spend money or be listed."
     )
+    suspended_at = models.DateTimeField(
+        null=True, blank=True, help_text="While set, it cannot spend money or use its tokens."
+    )
     monthly_budget = models.DecimalField(
         **BUDGET, null=True, blank=True, help_text="Empty for the programme's default."
     )
@@ -32,6 +35,13 @@ class Operator(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def hindrance(self) -> str:
+        """Why it may not spend money or add to the record. Empty if it may."""
+        if self.suspended_at:
+            return f"Staff have suspended {self}."
+        return "" if self.approved_at else f"Staff have not approved {self} yet."
 
 
 class Member(models.Model):

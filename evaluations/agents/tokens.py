@@ -44,6 +44,7 @@ def authenticate(secret: str) -> Token | None:
     if not _SHAPE.fullmatch(secret):
         return None
     live = Token.objects.filter(digest=_digest(secret), revoked_at=None)
+    live = live.filter(operator__suspended_at=None)
     token = live.select_related("operator", "agent").first()
     # By the day, so that reading the API is not a write every time.
     today = timezone.now().date()

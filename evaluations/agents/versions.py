@@ -38,8 +38,8 @@ def find_or_create_agent(name: str) -> Agent:
 
 def add_agent(operator: Operator, name: str, description: str = "") -> Agent:
     # Names are first come, first served, so they are not for whoever can sign up.
-    if operator.approved_at is None:
-        raise Refused(f"Staff have not approved {operator} yet.")
+    if operator.hindrance:
+        raise Refused(operator.hindrance)
     agent = _named(name)
     fields = {"name": agent.name, "description": plain_text(description, "A description")}
     agent, is_new = Agent.objects.get_or_create(

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import Func, IntegerField, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from evaluations.agents.models import Agent, AgentVersion, Operator
 from evaluations.agents.versions import Declaration, declare_version
+from evaluations.capture.models import Capture
 from evaluations.errors import Refused
 from evaluations.events.estimates import Estimate, estimate
 from evaluations.events.judging import Judging
@@ -19,12 +20,15 @@ from evaluations.evidence.intake import Draft, draft_evidence
 from evaluations.evidence.models import Evidence
 from evaluations.evidence.trajectory import Recording
 from evaluations.ledger.locks import Lock, locked
+from evaluations.prepared import prepared
 from evaluations.programme.models import Programme
 from evaluations.scoring import definitions
 from evaluations.scoring.models import Panel, Suite
 from evaluations.work import jobs
 from evaluations.work.calls import Cause
 from evaluations.work.models import Chunk, Job
+
+_LONG_AGO, _FAR_OFF = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,8 +118,8 @@ def attempt_window_start(programme: Programme) -> datetime:
 
 
 def check_may_spend(operator: Operator) -> None:
-    if operator.approved_at is None:
-        raise Refused(f"Staff have not approved {operator} yet.")
+    if operator.hindrance:
+        raise Refused(operator.hindrance)
 
 
 def check_may_submit(
@@ -146,14 +150,22 @@ def count_attempts(
     agent: Agent, suite: Suite, *, since: datetime | None = None, at: datetime | None = None
 ) -> int:
     """A capture counts from its start, whatever comes of it: the agent has seen the cases."""
-    within = Q(suite_version__suite=suite)
-    if since:
-        within &= Q(submitted_at__gt=since)
-    if at:
-        within &= Q(submitted_at__lte=at)
-    uploads = agent.evidence.filter(within, capture=None)
+    return int(_attempts(agent.pk, suite.pk, since or _LONG_AGO, at or _FAR_OFF)[0].attempts)
+
+
+@prepared
+def _attempts(agent: int, suite: int, since: datetime, at: datetime) -> QuerySet[Any]:
+    """Prepared, because every read of a public score gives this number."""
+    within = Q(agent=agent, suite_version__suite=suite)
+    within &= Q(submitted_at__gt=since, submitted_at__lte=at)
+    uploads = Evidence.objects.filter(within, capture=None)
     uploads = uploads.exclude(provenance=Evidence.Provenance.IMPORTED)
-    return uploads.values("pk").union(agent.captures.filter(within).values("pk"), all=True).count()
+    made = _count(uploads) + _count(Capture.objects.filter(within))
+    return Agent.objects.filter(pk=agent).only("pk").annotate(attempts=made)
+
+
+def _count(rows: QuerySet[Any]) -> Subquery:
+    return Subquery(rows.order_by().values(count=Func("agent", function="COUNT")), IntegerField())
 
 
 def start_run(

@@ -6,10 +6,13 @@ import time_machine
 from certification.certificates import decisions, tasks
 from certification.certificates.models import Review, Tier
 from certification.certificates.reviews import request_renewal
+from evaluations.agents.models import Agent
 from evaluations.agents.versions import Declaration, declare_version
 from evaluations.errors import Refused
 from evaluations.events.models import Run
+from evaluations.programme.models import Mail
 from replays.judges.models import Flag, Withdrawal
+from tests.support.console import person
 
 REPLAYS = Run.objects.exclude(replay_of=None)
 
@@ -82,3 +85,17 @@ def test_a_flagged_event_cannot_be_certified(world):
     Flag.objects.create(event=event, withdrawal=withdrawal)
     with pytest.raises(Refused, match="compromised"):
         world.certify(event)
+
+
+@pytest.mark.parametrize("ending", ["lapsed", "expired"])
+def test_the_operator_is_told_once_when_a_certificate_ends_by_the_clock(world, operator, ending):
+    person("owner", operator)
+    original = world.evaluate(9, agent=Agent.objects.create(slug="a", name="A", operator=operator))
+    ends_at = world.certify(original).expires_at
+    if ending == "lapsed":
+        ends_at = world.replay(original).reviews.get().due_at
+    told = Mail.objects.filter(subject__endswith=f"Gold certificate of A has {ending}")
+    for minutes, mails in ((-1, 0), (1, 1), (11, 1)):
+        with time_machine.travel(ends_at + timedelta(minutes=minutes)):
+            tasks.tell_of_endings()
+        assert told.count() == mails

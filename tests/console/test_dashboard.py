@@ -12,6 +12,7 @@ from evaluations.agents.versions import Declaration
 from evaluations.events.models import Event
 from evaluations.ledger.models import Blob
 from evaluations.scoring import definitions
+from replays.campaigns.withdrawals import withdraw_judge
 from tests.support.console import bearer, work
 from tests.support.server import verdict
 from tests.support.world import cases
@@ -139,3 +140,11 @@ def test_pages_take_no_more_queries_as_the_record_grows(owner, world, agent):
     grow(8)
     grow(9)
     assert queries() == before
+
+
+def test_the_dashboard_shows_an_integrity_flag(owner, world, agent):
+    world.evaluate(9, agent=agent)
+    assert "Integrity flag" not in owner.get(HOME).text
+    judge, substitute = world.spring.seated[0], world.judge("stand-in")
+    withdraw_judge(judge, "compromised", substitute=substitute, reason="Its prompt leaked.")
+    assert "Its prompt leaked." in owner.get(HOME).text

@@ -4,6 +4,8 @@ import pytest
 import time_machine
 from django.utils import timezone
 
+from tests.support.console import endpoint  # noqa: F401
+
 
 @pytest.fixture
 def later(monkeypatch):

@@ -5,6 +5,8 @@ from django.utils import timezone
 
 from evaluations.agents.models import Agent
 from evaluations.agents.versions import Declaration
+from evaluations.capture.captures import Target, start_capture
+from tests.support.server import error
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -105,3 +107,13 @@ def test_queries_do_not_grow_with_the_record(world, client):
 def test_the_schema_describes_the_api(client, db):
     schema = client.get("/api/schema/?format=json").json()
     assert "/api/v1/agents/{slug}/score" in schema["paths"]
+
+
+def test_a_capture_that_gave_no_evidence_is_a_public_attempt(world, client, endpoint):
+    agent = world.evaluate(9).agent
+    before = timezone.now().isoformat()
+    endpoint.respond = lambda request: error(401)
+    assert world.work(start_capture(agent, world.suite, Target(endpoint.url))).state == "paused"
+    score = "/api/v1/agents/helper/score"
+    assert client.get(score).json()["attempts"] == 2
+    assert client.get(score, {"as_of": before}).json()["attempts"] == 1

@@ -1,6 +1,8 @@
+from django.apps import apps
 from django.contrib import admin
 from django.urls import reverse
 
+from certification.staff.groups import is_operators_alone
 from evaluations.events.models import Judgment
 from evaluations.ledger.models import AppendOnly
 from evaluations.work.models import Job
@@ -16,6 +18,13 @@ def registered_models():
 
 def url(model, page, *arguments):
     return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_{page}", args=arguments)
+
+
+def test_every_table_has_an_admin_unless_it_holds_an_operators_own_text():
+    labels = ("evaluations", "replays", "certification")
+    ours = {model for label in labels for model in apps.get_app_config(label).get_models()}
+    missing = {model for model in ours - {*registered_models()} if not hasattr(model, "history_id")}
+    assert {model for model in missing if not is_operators_alone(model)} == set()
 
 
 def test_every_table_has_working_pages_and_records_are_read_only(world, operator, admin_client):

@@ -165,3 +165,14 @@ def test_staff_in_no_group_can_neither_see_nor_decide(world):
     url = reverse("admin:decide", args=[event.agent_id, event.suite_id])
     assert (nobody.get(url).status_code, nobody.post(url).status_code) == (403, 403)
     assert "in no group yet" in nobody.get("/admin/").text
+
+
+def test_the_decision_screen_takes_few_queries(
+    world, reviewer, owned, django_assert_max_num_queries
+):
+    original = world.evaluate(9, agent=owned)
+    world.certify(original)
+    for _ in range(4):
+        world.replay(original)
+    with django_assert_max_num_queries(27):
+        Screen(reviewer, original)

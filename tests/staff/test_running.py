@@ -1,10 +1,13 @@
+import pytest
 from django.urls import reverse
 
 from evaluations.agents.models import Operator
+from evaluations.errors import Refused
 from evaluations.events.models import Run
 from evaluations.programme.models import Mail
 from evaluations.work.models import Job
 from replays.judges.requests import request_replay
+from tests.support.console import bearer, person
 from tests.support.server import error
 
 
@@ -28,6 +31,28 @@ def test_approval_is_mailed_once_and_cannot_be_taken_back(manager, reviewer, own
     assert manager.post(f"{url}history/{first}/", {"name": "Reverted"}).status_code == 403
     assert manager.post(url + "delete/", {"post": "yes"}).status_code == 403
     assert Operator.objects.get(name="Renamed").approved_at
+
+
+def test_a_suspension_stops_spending_and_tokens_and_leaves_the_record(
+    world, manager, owned, client
+):
+    operator, api, score = owned.operator, bearer(owned.operator), "/api/v1/agents/helper/score"
+    certificate = world.certify(world.evaluate(9, agent=owned))
+    under_way = world.submit(8, agent=owned, payer=operator)
+    act(manager, operator, "suspend")
+    operator.refresh_from_db()
+
+    assert world.work(under_way).calls_done == 0
+    assert api.get("/api/v1/operator/agents").status_code == 401
+    with pytest.raises(Refused, match="suspended Owner Ltd"):
+        world.submit(7, agent=owned, payer=operator)
+    assert "Staff have suspended" in person("mate", operator).get("/console/").text
+    assert str(certificate.pk) in client.get(score).text
+    assert Mail.objects.filter(subject__endswith="Owner Ltd is suspended").count() == 1
+
+    act(manager, operator, "reinstate")
+    assert world.finish(under_way).composite == 80
+    assert api.get("/api/v1/operator/agents").status_code == 200
 
 
 def test_a_run_that_staff_pause_stays_paused_until_they_resume_it(world, manager, reviewer):

@@ -18,7 +18,7 @@ from certification.console.access import MemberRequest, member_page, own_agent
 from certification.console.pages.shared import posted, reporting
 from certification.console.progress import Progress, jobs_of
 from certification.console.spending import spending
-from certification.oracle.scores import certificate_to_show
+from certification.oracle.scores import Score, certificate_to_show
 from certification.oracle.timeline import MOST_POINTS, timeline
 from evaluations.agents.models import Agent
 from evaluations.agents.versions import add_agent
@@ -94,6 +94,7 @@ def _series(agent: Agent, suite: Suite, page: str | None) -> dict[str, Any]:
         "suite": suite,
         "canonical": canonical,
         "certificate": certificate_to_show(list(issued)),
+        "flag": canonical and Score(canonical).flag,
         "reviews": reviews,
         "is_renewing": any(review.cause in Review.RENEWALS for review in reviews),
         "last_replay": events.filter(replay_of__isnull=False).first(),
