@@ -14,8 +14,15 @@ from evaluations.evidence.trajectory import Recording
 from evaluations.scoring.layers import Layer
 from evaluations.traces import packing
 from replays.agents.playback.notes import Notes, Stub
-from replays.datasets.models import Dataset, DatasetCase, DatasetVersion, GateCase, Transcript
-from replays.datasets.promotion import new_version
+from replays.datasets.models import (
+    Dataset,
+    DatasetCase,
+    DatasetVersion,
+    GateCase,
+    GateResult,
+    Transcript,
+)
+from replays.datasets.promotion import new_version, with_pin
 from replays.datasets.shapes import Printable, Shape, checked
 
 MAX_TERMS_BYTES = 2**20
@@ -73,18 +80,25 @@ def edit_case(agent: Agent, key: str, changes: dict[str, Any], *, by: str) -> Da
         raise Refused(f"A case's terms may be {MAX_TERMS_BYTES >> 20} MiB.")
     if terms == before:
         return None
-    new = DatasetCase(
-        agent=agent,
-        key=key,
-        transcript=old.transcript,
-        opening=old.opening,
-        release=old.release,
-        strata=old.strata,
-    )
-    new.state_terms(terms.applied_to(old.recording))
+    new = _successor(old, terms.applied_to(old.recording))
     if new.is_pinned and not new.has_terms:
         raise Refused("A pinned case needs expected calls, or a finding that must not recur.")
     return new_version(agent, f"Edited case {key[:8]}", by, added=[new], retired=[old])
+
+
+@transaction.atomic
+def pin_what_passed(result: GateResult) -> DatasetVersion | None:
+    """A failure that a good release has fixed may never come back."""
+    if result.verdict != GateResult.Verdict.PASS or result.version is None:
+        return None
+    Dataset.lock(result.agent)
+    passed = result.cases.filter(passed=True).values("case")
+    waiting = result.version.cases.filter(retired_in=None, awaits_pass=True, key__in=passed)
+    if not (old := list(waiting.select_related("transcript"))):
+        return None
+    new = [_successor(case, with_pin(case.recording, True)) for case in old]
+    change = f"Pinned {len(new):,} that release {result.release} passed"
+    return new_version(result.agent, change, result.author, added=new, retired=old)
 
 
 @transaction.atomic
@@ -111,6 +125,14 @@ def erase_case(agent: Agent, key: str, *, by: str) -> DatasetVersion:
                 blame["findings"] = []
             result.save(update_fields=["decision"])
     return new_version(agent, f"Erased case {key[:8]} from every version", by)
+
+
+def _successor(old: DatasetCase, case: Recording) -> DatasetCase:
+    kept = ("agent_id", "key", "transcript_id", "opening", "release", "strata")
+    new = DatasetCase(**{name: getattr(old, name) for name in kept})
+    new.state_terms(case)
+    new.awaits_pass = old.awaits_pass and not new.is_pinned
+    return new
 
 
 def _current(agent: Agent, key: str) -> DatasetCase:

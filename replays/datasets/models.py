@@ -32,9 +32,10 @@ class Dataset(models.Model):
         "Promote failing traces and frequent conversations on a schedule", default=True
     )
     pins_scheduled = models.BooleanField(
-        "Pin the cases that the schedule adds",
+        "Pin the cases that the schedule adds at once",
         default=True,
-        help_text="A pinned failure blocks every release until it is fixed.",
+        help_text="A pinned failure blocks every release until it is fixed. With this off, a case "
+        "is pinned once a release passes both it and the gate.",
     )
     scheduled_limit = models.PositiveSmallIntegerField(
         "Stop the schedule at this many cases",
@@ -119,6 +120,7 @@ class DatasetCase(models.Model):
     # What should have happened, packed: the expected calls, and playback's notes.
     terms = models.BinaryField()
     is_pinned = models.BooleanField()
+    awaits_pass = models.BooleanField(default=False, help_text="It is pinned once it has passed.")
     has_terms = models.BooleanField()
 
     class Meta:

@@ -61,9 +61,11 @@ def candidates(dataset: Dataset, traces: Sequence[int], *, by: str | None) -> It
         found = whole.with_recordings().prefetch_related("findings").in_bulk(some)
         for trace in (found[pk] for pk in some if pk in found):
             case = as_case(live_recording(trace), rules, overruled=_overruled(trace))
-            if by is None and not dataset.pins_scheduled:
-                case = replace(Notes.of(case) or Notes(), pinned=False).attached_to(case)
-            yield _candidate(trace, case)
+            candidate = _candidate(trace, case)
+            if by is None and not dataset.pins_scheduled and candidate.row.is_pinned:
+                candidate.row.state_terms(with_pin(case, False))
+                candidate.row.awaits_pass = True
+            yield candidate
 
 
 @transaction.atomic
@@ -108,6 +110,10 @@ def new_version(
     return agent.dataset_versions.create(
         number=number, change=change, case_count=count, author=author
     )
+
+
+def with_pin(case: Recording, pinned: bool) -> Recording:
+    return replace(Notes.of(case) or Notes(), pinned=pinned).attached_to(case)
 
 
 def live_recording(trace: Trace) -> Recording:

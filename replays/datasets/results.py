@@ -20,6 +20,7 @@ from evaluations.traces.models import Tracing
 from replays.agents.gate import Decision
 from replays.agents.gate.posting import MAX_FINDINGS, abridged
 from replays.datasets.diff import Side
+from replays.datasets.editing import pin_what_passed
 from replays.datasets.models import DatasetVersion, GateCase, GateResult, pack
 from replays.datasets.shapes import Printable, Release, Shape, as_column, as_run, checked
 
@@ -61,6 +62,7 @@ def record_result(agent: Agent, posted: PostedResult, *, by: str = "") -> GateRe
         for case in cases:
             case.result = result
         GateCase.objects.bulk_create(cases, batch_size=200)
+        pin_what_passed(result)
     return result
 
 

@@ -12,7 +12,9 @@ from evaluations.errors import Refused
 from evaluations.events.models import Event, Run
 from evaluations.traces import retention
 from replays.datasets import results
-from replays.datasets.models import GateResult, ShadowRun
+from replays.datasets.editing import edit_case
+from replays.datasets.models import Dataset, GateResult, ShadowRun
+from replays.datasets.promotion import promote
 from tests.datasets.conftest import release
 from tests.datasets.support import arrive, run
 from tests.support.console import work
@@ -36,6 +38,21 @@ def test_a_fix_passes_and_a_relapse_is_stopped_under_the_live_rubric(
     )
     assert "at step 2: the candidate calls get_order instead of drop_table" in page.text
     assert "Answered by a stub" in page.text
+
+
+def test_a_failure_that_is_not_pinned_at_once_blocks_only_after_its_fix(
+    server, agent, traces, offline
+):
+    Dataset.objects.create(agent=agent, pins_scheduled=False)
+    promote(agent, traces)
+    stubs = [{"name": "get_order", "result": "It has shipped."}]
+    edit_case(agent, traces[0].otel_id, {"stubs": stubs}, by="ann")
+
+    names = ("relapsed", "fixed", "relapsed")
+    assert [offline("gate", *server, *release(name))[0] for name in names] == [0, 0, 1]
+
+    edit_case(agent, traces[0].otel_id, {"pinned": False}, by="ann")
+    assert [offline("gate", *server, *release(name))[0] for name in names[1:]] == [0, 0]
 
 
 def test_the_gate_can_be_held_at_an_earlier_version(server, dataset, offline):

@@ -62,7 +62,7 @@ def _check_sides(options: Namespace) -> None:
         )
     if bool(options.server) != bool(options.release):
         raise Refused("Give --server URL together with the --release NAME to record there.")
-    if options.dataset_version and (options.dataset or options.candidate):
+    if options.dataset_version is not None and (options.dataset or options.candidate):
         raise Refused("--dataset-version chooses among a server's versions, and not among files.")
 
 
@@ -72,7 +72,7 @@ def _dataset(options: Namespace, server: Server | None) -> tuple[int | None, lis
         return None, read_recordings(Source.at(options.dataset))
     if options.candidate or not server:
         return None, []
-    query = {"version": options.dataset_version} if options.dataset_version else {}
+    query = {} if options.dataset_version is None else {"version": options.dataset_version}
     about = server.read(f"{server.agent}/dataset", "version", "cases", **query)
     if not about["cases"]:
         raise _NoCases("The server's dataset has no cases yet. Promote some traces.")
