@@ -41,18 +41,19 @@ def estimate(transcripts: Sequence[Transcript], rubric: RubricSpec, panel: Panel
         raise Refused(f"Panel {panel.name} has no judges, and the rubric needs some.")
     if any(judge.is_imported for judge in panel.seated):
         raise Refused(f"Panel {panel.name} is known only from imported scores. Name another.")
-    exhibits = {
-        t.case.key: prompts.exhibit(t.case.case, t.trajectory).encode()
-        for t in transcripts
-        if not t.is_silent
-    }
+    spoken = [transcript for transcript in transcripts if not transcript.is_silent]
+    # Sizes only: the texts would be a second copy of all the evidence.
+    sizes = {transcript.case.key: len(_exhibit(transcript).encode()) for transcript in spoken}
     for judge in panel.seated:
-        preamble = prompts.instructions(judge.spec, rubric).encode()
-        _check_fit(judge, preamble, exhibits)
+        preamble = prompts.instructions(judge.spec, rubric)
+        preamble_size = len(preamble.encode())
+        if limit := judge.profile.context_tokens:
+            doubtful = [t for t in spoken if preamble_size + sizes[t.case.key] > limit]
+            _check_fit(judge.name, limit, preamble, doubtful)
         longest_reply = judge.spec.sampling.get("max_tokens", 0)
         calls = result.calls[judge] = []
-        for case, exhibit in exhibits.items():
-            size = len(preamble) + len(exhibit)
+        for case, exhibit_size in sizes.items():
+            size = preamble_size + exhibit_size
             result.likely += _usage(judge, size // _BYTES_PER_TOKEN, _USUAL_REPLY_TOKENS)
             # No token is shorter than a byte.
             calls.append((case, _usage(judge, size + _OVERHEAD_TOKENS, longest_reply) * _ASKS))
@@ -65,17 +66,18 @@ def _usage(judge: Judge, input_tokens: int, output_tokens: int) -> Usage:
     return Usage(unpriced_tokens=input_tokens + output_tokens)
 
 
-def _check_fit(judge: Judge, preamble: bytes, exhibits: dict[str, bytes]) -> None:
-    limit = judge.profile.context_tokens
+def _exhibit(transcript: Transcript) -> str:
+    return prompts.exhibit(transcript.case.case, transcript.trajectory)
+
+
+def _check_fit(judge: str, limit: int, preamble: str, transcripts: list[Transcript]) -> None:
     too_long = [
-        case
-        for case, exhibit in exhibits.items()
-        if limit
-        and len(preamble) + len(exhibit) > limit
-        and providers.count_tokens((preamble + exhibit).decode()) > limit
+        transcript.case.key
+        for transcript in transcripts
+        if providers.count_tokens(preamble + _exhibit(transcript)) > limit
     ]
     if too_long:
         raise Refused(
-            f"Judge {judge.name} reads at most {limit:,} tokens, and evidence is never cut to "
+            f"Judge {judge} reads at most {limit:,} tokens, and evidence is never cut to "
             f"fit. These cases are longer: {listed(too_long)}."
         )

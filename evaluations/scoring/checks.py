@@ -15,12 +15,19 @@ from typing import Any
 
 from evaluations.errors import Place, Refused, listed
 from evaluations.evidence.cases import Case
-from evaluations.evidence.trajectory import Recording, Step, Trajectory
+from evaluations.evidence.trajectory import Kind, Recording, Step, Trajectory
 from evaluations.scoring import layers
 from evaluations.scoring.layers.rubric import VERSION
 from evaluations.scoring.specs import RubricSpec
 
-_NUMBER = re.compile(r"(?:(?<!\w)-)?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<!\w)\.\d+)")
+# Chinese, Japanese and Thai put no space between words, so each character counts as one.
+_UNSPACED = r"\u0e00-\u0e7f\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
+_LETTER = rf"[^\W{_UNSPACED}]"
+_WORD = re.compile(rf"{_LETTER}+|[{_UNSPACED}]")
+_NUMBER = re.compile(
+    rf"(?:(?<!{_LETTER})-)?"
+    rf"(?:(?:\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d+)(?:\.\d+)?|(?<!{_LETTER})\.\d+)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +103,10 @@ def exact_match(answer: str, reference: str) -> float:
 @_against_reference(version=1)
 def contains_reference(answer: str, reference: str) -> float:
     # "4" is in neither "42", "4.5" nor "-4".
-    pattern = rf"(?<![\w-])(?<!\d[.,]){re.escape(_folded(reference))}(?!\w|[.,]\d)"
+    wanted = _folded(reference)
+    before = rf"(?<!{_LETTER}|-)(?<!\d[.,])" * (not re.match(f"[{_UNSPACED}]", wanted))
+    after = rf"(?!{_LETTER}|[.,]\d)" * (not re.match(f"[{_UNSPACED}]", wanted[-1]))
+    pattern = before + re.escape(wanted) + after
     return bool(re.search(pattern, _folded(answer)))
 
 
@@ -153,7 +163,7 @@ def expected_calls(case: Case, trajectory: Trajectory) -> Result:
     if not case.expected_calls:
         needless = tuple(f"{call.name} was not needed." for call in trajectory.tool_calls)
         return Scored(0 if needless else 1, needless)
-    unused = [call for call in trajectory.tool_calls if not call.is_error]
+    unused = [s for s in trajectory.steps if s.kind is Kind.TOOL_CALL and not s.is_error]
     missed = []
     # The most specific first, so that a loose expectation does not use up another's call.
     for expected in sorted(case.expected_calls, key=lambda call: -len(call.get("arguments", {}))):
@@ -202,6 +212,8 @@ def _excuse(layer: str, case: Case, rules: layers.Rules) -> str:
 
 
 def _fulfils(call: Step, expected: dict[str, Any]) -> bool:
+    if (call.actor == "user") != (expected.get("actor") == "user"):
+        return False
     given = call.arguments if isinstance(call.arguments, dict) else {}
     wanted = expected.get("arguments", {}).items()
     return call.name == expected["name"] and all(k in given and given[k] == v for k, v in wanted)
@@ -212,7 +224,7 @@ def _folded(text: str) -> str:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", _folded(text))
+    return _WORD.findall(_folded(text))
 
 
 def _word_pairs(text: str) -> list[str]:

@@ -10,10 +10,11 @@ from typing import Any
 
 from evaluations.evidence.cases import Case
 from evaluations.evidence.files import as_text
+from evaluations.evidence.readers.values import mapping
 from evaluations.evidence.trajectory import Kind, Step, Trajectory
 from evaluations.scoring import arithmetic, checks, prompts, providers
 from evaluations.scoring.catalogue import Prices
-from evaluations.scoring.replies import Fault, Reply, Status, mapping, read_reply
+from evaluations.scoring.replies import Fault, Reply, Status, read_reply
 from evaluations.scoring.specs import JudgeSpec, RubricSpec
 from evaluations.work.calls import Cause, Context, Paused, Usage
 
@@ -149,7 +150,7 @@ class ModelJudge:
         latency_ms = round((time.monotonic() - started) * 1000)
         body = mapping(response.body)
         answer = Answer(
-            read_reply(response, self._rubric),
+            read_reply(response, self._rubric, exhibit.text),
             parameters=self._line.parameters,
             served_model=printable(body.get("model"), 200),
             fingerprint=printable(body.get("system_fingerprint"), 200),
@@ -187,7 +188,7 @@ class ModelJudge:
         advice = _ADVICE.get(fault, "").format(key=key)
         return (
             f"Judge {self._name} ({self._judge.model} at {self._judge.host}) {fault}. "
-            f"{reply.detail}: {printable(reply.text, 300)} {advice}"
+            f"{reply.detail.rstrip('.')}: {printable(reply.text, 300)} {advice}"
         ).strip()
 
 

@@ -13,6 +13,9 @@ from evaluations.evidence.files import Source
 from evaluations.scoring.entries import Entry, ProgrammeEntry
 
 MAX_CHARACTERS = 1_000_000
+# These hold text, however much it looks like something else: 2026.10, 2024-10-21, no.
+_NAMING_KEYS = ("name", "rubric", "judges", "case", "api_version")
+_TAG = "tag:yaml.org,2002:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,12 +33,27 @@ class _Loader(yaml.SafeLoader):
         """PyYAML lets the last of two equal keys win, which would silently drop a section."""
         node = super().compose_mapping_node(anchor)
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if (name := str(key.value).lower()) in seen:
                 problem = f'"{key.value}" is given twice'
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             seen.add(name)
+            if name in _NAMING_KEYS:
+                _keep_spelling(value)
         return node
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (AttributeError, LookupError, ValueError) as error:
+            problem = f"this is no {node.tag.removeprefix(_TAG)}"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from error
+
+
+def _keep_spelling(value: yaml.Node) -> None:
+    for node in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+        if isinstance(node, yaml.ScalarNode) and node.tag != f"{_TAG}null":
+            node.tag = f"{_TAG}str"
 
 
 def read_programme(source: Source) -> ProgrammeFile:

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from evaluations.evidence.files import as_text
+from evaluations.evidence.readers.values import mapping, objects
 from evaluations.scoring.specs import RubricSpec
 from evaluations.scoring.verdicts import Unreadable, read_verdict
 from evaluations.work.http import Response
@@ -20,6 +21,9 @@ _TOO_LONG = re.compile(
     r"|exceeds the maximum number of tokens",
     re.IGNORECASE,
 )
+_COUNTS_THE_REPLY = re.compile(
+    r"max_(completion_|new_)?tokens|in the (completion|output)|output tokens"
+)
 _NO_CREDIT = re.compile(r"insufficient[_ ](quota|credit|balance)|credit balance", re.IGNORECASE)
 
 
@@ -33,7 +37,7 @@ class Status(StrEnum):
 
 
 class Fault(StrEnum):
-    """Why a reply is unavailable, worded to follow "Judge X"."""
+    """Why a call failed, worded to follow "Judge X"."""
 
     RATE_LIMIT = "is being rate-limited"
     SERVER = "is not answering"
@@ -54,10 +58,8 @@ class Reply:
     fault: Fault | None = None
 
 
-def read_reply(response: Response, rubric: RubricSpec) -> Reply:
-    body = mapping(response.body)
-    choices = body.get("choices")
-    choice = mapping(choices[0] if isinstance(choices, list) and choices else None)
+def read_reply(response: Response, rubric: RubricSpec, evidence: str = "") -> Reply:
+    body, choice = mapping(response.body), first_choice(response)
     finish = choice.get("finish_reason")
     error = body.get("error") or choice.get("error")
     if response.status != 200:
@@ -68,26 +70,33 @@ def read_reply(response: Response, rubric: RubricSpec) -> Reply:
         return _failure(code if isinstance(code, int) else 502, error or response.body)
 
     message = mapping(choice.get("message"))
-    text = _text(message.get("content"))
+    text = spoken_text(message)
     if finish == "content_filter" or message.get("refusal"):
         return Reply(Status.REFUSED, "The judge refused.", text or as_text(message.get("refusal")))
     if finish == "length":
         return Reply(Status.TRUNCATED, "The reply reached its token limit.", text)
     try:
-        verdict = read_verdict(text, rubric)
+        verdict = read_verdict(text, rubric, evidence)
     except Unreadable as problem:
         return Reply(Status.INVALID, str(problem), text)
     return Reply(Status.OK, text=text, scores=verdict.scores, reasoning=verdict.reasoning)
 
 
-def mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
+def first_choice(response: Response) -> dict[str, Any]:
+    return next(iter(objects(mapping(response.body).get("choices"))), {})
 
 
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        return "".join(as_text(mapping(part).get("text")) for part in content)
-    return as_text(content)
+def spoken_text(message: dict[str, Any]) -> str:
+    """What a model said, without the parts in which it was thinking."""
+    content = message.get("content")
+    return "".join(map(_spoken, content)) if isinstance(content, list) else as_text(content)
+
+
+def _spoken(part: Any) -> str:
+    if not isinstance(part, dict):
+        return as_text(part)
+    is_thought = part.get("thought") or re.search("think|reason", as_text(part.get("type")))
+    return "" if is_thought else as_text(part.get("text"))
 
 
 def _failure(status: int, error: Any) -> Reply:
@@ -96,7 +105,9 @@ def _failure(status: int, error: Any) -> Reply:
     if status in (400, 403, 422) and _POLICY.search(words):
         return Reply(Status.REFUSED, "The provider's content policy refused the case.", text)
     if status == 413 or (status in (400, 422) and _TOO_LONG.search(words)):
-        return Reply(Status.TOO_LARGE, "The case is too long for this judge.", text)
+        # Where max_tokens count too, they may leave room for no case at all. A trial will tell.
+        doubt = Fault.REQUEST if _COUNTS_THE_REPLY.search(words) else None
+        return Reply(Status.TOO_LARGE, "The case is too long for this judge.", text, fault=doubt)
     detail = f"HTTP {status}" if status else "No response"
     return Reply(Status.UNAVAILABLE, detail, text, fault=_fault(status, words))
 

@@ -1,6 +1,7 @@
 """Starting a replay, and the cases in which one is refused."""
 
 from django.contrib.auth.models import User
+from django.db.models import QuerySet
 from django.dispatch import Signal
 
 from evaluations.agents.models import Operator
@@ -14,6 +15,7 @@ from evaluations.ledger.models import Erased
 from evaluations.programme.models import Programme
 from evaluations.scoring.models import Panel
 from evaluations.work import jobs
+from evaluations.work.calls import Cause
 from evaluations.work.models import Chunk, Job
 from replays.judges.integrity import check_sound
 
@@ -44,6 +46,7 @@ def request_replay(
     check_sound(panel)
     planned = planned or estimate_replay(evidence, panel)
     with locked(Lock.LOG):
+        runs.replace_stuck(_stuck_on_earlier_versions(evidence, panel).filter(standing=standing))
         alike = evidence.runs.filter(
             replay_of__isnull=False, panel__digest=panel.digest, standing=standing
         )
@@ -93,6 +96,20 @@ def check_replayable(evidence: Evidence, reason: str, panel: Panel) -> None:
             f"This evidence is of version {evidence.agent_version}, and {evidence.agent} has "
             "changed since. Submit new evidence from its current version instead."
         )
+
+
+def _stuck_on_earlier_versions(evidence: Evidence, panel: Panel) -> QuerySet[Run]:
+    """Editing a judge mends its panel. Left waiting, the old run could end last and be canonical.
+
+    Campaigns and buyers' requests wait for their own runs, so those stay.
+    """
+    return evidence.runs.filter(
+        replay_of__isnull=False,
+        panel__name=panel.name,
+        panel__version__lt=panel.version,
+        job__pause_cause__in=[Cause.SETUP, Cause.OUTAGE],
+        campaign_items=None,
+    ).exclude(reason=Reason.BUYER_REQUEST)
 
 
 def _hurry(run: Run, priority: int) -> None:

@@ -14,7 +14,7 @@ from evaluations.evidence.readers import read_recordings
 from evaluations.evidence.trajectory import Kind, Recording, Step, Trajectory
 from evaluations.scoring.layers.rules import DEFAULT_RULES
 from replays.agents.playback import chat
-from replays.agents.playback.notes import Notes, Stub
+from replays.agents.playback.notes import Notes, Stub, read_stubs
 from replays.agents.playback.scoring import score_case
 from replays.agents.playback.script import cut_into_scenes
 from tests.playback.conftest import callable_named
@@ -224,3 +224,30 @@ def test_an_agent_that_repeats_its_recording_never_diverges(play, monkeypatch):
     assert [row for row in rows if row["divergences"]] == []
     for original, run in zip(originals, runs, strict=True):
         assert run.trajectory.tool_calls == original.trajectory.tool_calls
+
+
+def test_stubs_read_the_same_from_a_table():
+    table = b'name,result,arguments,is_error\npay,ok,"{""sum"": 1}",FALSE\nlook,no,,true\nsay,,,\n'
+    assert read_stubs(Source("stubs.csv", table)) == [
+        Stub("pay", "ok", {"sum": 1}),
+        Stub("look", "no", is_error=True),
+        Stub("say", ""),
+    ]
+
+
+@pytest.mark.parametrize(
+    "notes", [{"failure": 1}, {"pinned": "no"}, {"divergences": [{"step": [], "tool": None}]}]
+)
+def test_malformed_notes_are_refused(notes):
+    with pytest.raises(Refused, match="malformed"):
+        Notes.of(replace(recorded(asks()), annex={"playback": notes}))
+
+
+@pytest.mark.parametrize("kind", ["--endpoint", "--api-base"])
+def test_a_turn_spent_waiting_out_a_rate_limit_is_not_the_agents_failure(offline, kind):
+    write_recordings(Path("in.jsonl"), [recorded(asks(), *POLLS)])
+    with ModelServer(lambda _: error(429, Retry_After=600)) as server:
+        agent = [kind, server.url, "--model=openai/m", "--timeout=3"]
+        offline("play", "in.jsonl", "--output=out.jsonl", *agent)
+    notes = Notes.of(*read_recordings(Source.at(Path("out.jsonl"))))
+    assert (notes.failure, notes.obstacle[:8]) == ("", "HTTP 429")

@@ -6,7 +6,7 @@ from evaluations.ledger.models import Blob
 from evaluations.scoring import definitions
 from replays.judges.disclosure import disclose
 from replays.judges.requests import request_replay
-from tests.support.server import verdict
+from tests.support.server import free_port, verdict
 
 
 def test_a_replay_calls_the_same_judges_afresh(world):
@@ -83,3 +83,20 @@ def test_erased_evidence_cannot_be_replayed(world):
     Blob.objects.filter(pk=original.evidence.transcripts.first().content_id).update(body=None)
     with pytest.raises(Refused, match="erased"):
         world.replay(original)
+
+
+def test_a_stuck_replay_gives_way_to_one_under_the_mended_panel(world):
+    original = world.evaluate(8)
+    down = world.panel("autumn", api_base=f"http://127.0.0.1:{free_port()}/v1")
+    stuck = request_replay(original, "judge_update", panel=down)
+    assert world.work(stuck).state == "paused"
+    world.replay(original, world.panel("autumn"))
+    assert world.work(stuck).state == "replaced", "or it could end later, and become the score"
+
+
+def test_a_stuck_replay_is_mended_by_seating_the_same_judges_under_new_names(world):
+    original = world.evaluate(8)
+    keyless = world.panel("autumn", api_key_env="NO_SUCH_KEY")
+    assert world.work(request_replay(original, "judge_update", panel=keyless)).state == "paused"
+    judges = [world.judge(f"renamed-{n}", model=f"openai/autumn-{n}") for n in range(3)]
+    assert world.replay(original, definitions.define_panel("autumn", judges)[0]).composite == 70

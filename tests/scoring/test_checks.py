@@ -17,6 +17,9 @@ def run(name, answer="", calls=(), **case):
         ("exact_match", "-4", "4", 0),
         ("contains_reference", "4", "It is 4.", 1),
         ("contains_reference", "4", "42, -4, 4.5 or 0.4", 0),
+        ("contains_reference", "東京", "答えは東京です。", 1),
+        ("contains_reference", "42", "答案是42个", 1),
+        ("word_f1", "東京", "東京です", 0.666667),
         ("word_recall", "red green", "green and blue", 0.5),
         ("word_f1", "red green", "green and blue", 0.4),
         ("phrase_recall", "a b c", "a b d", 0.5),
@@ -25,6 +28,7 @@ def run(name, answer="", calls=(), **case):
         ("final_number", "1200.5", "First 3, so 1,200.50.", 1),
         ("final_number", "-4", "From 3-4", 0),
         ("valid_json", "", '{"a": [1]}', 1),
+        ("final_number", "-4", "答案是-4", 1),
         ("valid_json", "", "NaN", 0),
     ],
 )
@@ -48,3 +52,10 @@ def test_each_expected_call_needs_a_successful_call_of_its_own():
     assert result.share == 0.5
     assert "pay" in result.findings[-1]
     assert run("expected_calls", calls=calls, expected_calls=()).share == 0
+
+
+def test_a_call_that_is_the_users_to_make_counts_when_the_user_makes_it():
+    expected = ({"name": "reboot", "actor": "user"},)
+    for actor, share in (("user", 1), ("", 0)):
+        calls = [Step(Kind.TOOL_CALL, name="reboot", arguments={}, actor=actor)]
+        assert run("expected_calls", calls=calls, expected_calls=expected).share == share

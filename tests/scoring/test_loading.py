@@ -98,3 +98,22 @@ def test_a_broken_programme_names_its_line_and_stores_nothing(load, old, new, co
         load(PROGRAMME.replace(old, new))
     assert "sk-live" not in str(refusal.value)
     assert not any(model.objects.exists() for model in (Rubric, Suite, Judge, Blob))
+
+
+def test_a_date_needs_no_quotes_where_text_is_meant(load):
+    load(
+        PROGRAMME.replace("openai/two", "azure/2, api_version: 2024-10-21, retires_on: 2030-01-02")
+    )
+    judge = Judge.named("two")
+    assert judge.spec.endpoint["api_version"] == "2024-10-21"
+    assert judge.profile.retires_on.isoformat() == "2030-01-02"
+
+
+def test_a_name_that_looks_like_a_number_keeps_its_spelling(load):
+    assert load(PROGRAMME.replace("name: pair", "name: 2026.10"))[-1] == "2026.10"
+
+
+@pytest.mark.parametrize("value", ["!!bool x", "!!timestamp x", "!!int ''"])
+def test_a_value_that_does_not_fit_its_tag_is_refused_with_its_line(load, value):
+    with pytest.raises(BadFile, match="line 11"):
+        load(PROGRAMME.replace("0.3", value))

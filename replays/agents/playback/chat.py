@@ -8,10 +8,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from evaluations.evidence.files import as_text
-from evaluations.evidence.readers.values import items, mapping, objects, read_arguments
+from evaluations.evidence.readers.values import items, mapping, read_arguments
 from evaluations.evidence.trajectory import Tool
 from evaluations.scoring import providers
 from evaluations.scoring.client import printable
+from evaluations.scoring.replies import first_choice, spoken_text
 from evaluations.scoring.specs import JudgeSpec
 from evaluations.work.http import Response, post_json
 from replays.agents.playback.allowance import MAX_REPLY_TOKENS, Allowance
@@ -64,8 +65,7 @@ class ModelAgent:
             return call()
 
         prompt = turn.recorded_prompt if self.prompt is None else self.prompt
-        async with asyncio.timeout(seconds):
-            await _converse(turn, prompt, send, errors_are=Obstacle)
+        await _converse(turn, prompt, send, seconds, errors_are=Obstacle)
 
 
 class EndpointAgent:
@@ -89,7 +89,7 @@ class EndpointAgent:
         serving: AbstractAsyncContextManager[str | None] = (
             server.serving(turn) if server and turn.player else nullcontext()
         )
-        async with serving as tools_url, asyncio.timeout(seconds):
+        async with serving as tools_url:
             optional = {
                 "Authorization": self._key and f"Bearer {self._key}",
                 TOOLS_HEADER: tools_url,
@@ -103,7 +103,7 @@ class EndpointAgent:
                     self._http, self._url, body, headers, timeout=seconds + 1, secret=self._key
                 )
 
-            await _converse(turn, self.prompt, send, errors_are=AgentFailed)
+            await _converse(turn, self.prompt, send, seconds, errors_are=AgentFailed)
 
 
 def _offered(turn: Turn) -> dict[str, Any]:
@@ -112,15 +112,15 @@ def _offered(turn: Turn) -> dict[str, Any]:
 
 
 async def _converse(
-    turn: Turn, prompt: str | None, send: Send, *, errors_are: type[Exception]
+    turn: Turn, prompt: str | None, send: Send, seconds: float, *, errors_are: type[Exception]
 ) -> None:
     messages = [*([{"role": "system", "content": prompt}] if prompt else []), *turn.messages]
+    deadline = asyncio.get_running_loop().time() + seconds
     while not turn.is_cut_short:
-        message = await _reply(turn, send, messages, errors_are)
-        content, calls = message.get("content"), items(message.get("tool_calls"))
-        parts = content if isinstance(content, list) else [{"text": content}]
-        turn.say("".join(as_text(mapping(part).get("text")) for part in parts))
-        if not calls:
+        async with asyncio.timeout_at(deadline):
+            message = await _reply(turn, partial(send, messages), deadline, errors_are)
+        turn.say(spoken_text(message))
+        if not (calls := items(message.get("tool_calls"))):
             return
         messages.append(message)
         for call in map(mapping, calls):
@@ -131,19 +131,22 @@ async def _converse(
 
 
 async def _reply(
-    turn: Turn, send: Send, messages: list[Message], errors_are: type[Exception]
+    turn: Turn, ask: Callable[[], Awaitable[Response]], deadline: float, errors_are: type[Exception]
 ) -> Message:
     for attempt in range(1, TRIES + 1):
         calls_so_far = len(turn.done)
-        response = await send(messages)
-        choice = next(iter(objects(mapping(response.body).get("choices"))), {})
-        if response.status == 200 and (message := mapping(choice.get("message"))):
+        response = await ask()
+        if response.status == 200 and (message := mapping(first_choice(response).get("message"))):
             return message
         may_pass = response.status in (0, 429) or response.status >= 500
         # An endpoint that has already called tools would call them all again.
         if attempt == TRIES or not may_pass or len(turn.done) > calls_so_far:
             break
-        await asyncio.sleep(max(response.wait_seconds, FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1)))
+        wait = max(response.wait_seconds, FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1))
+        # Running out of time while waiting would count as the agent's own failure.
+        if asyncio.get_running_loop().time() + wait >= deadline:
+            break
+        await asyncio.sleep(wait)
     if turn.is_cut_short:
         return {}
     said = f"HTTP {response.status}" if response.status else "No response"

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from evaluations.errors import BadFile, Refused, listed
 from evaluations.evidence.files import Source, as_text, read_records
+from evaluations.evidence.readers.values import read_arguments
 from evaluations.evidence.trajectory import Recording
 
 type Fault = tuple[str, str, str, str]
@@ -59,9 +60,9 @@ class Notes:
             lists: dict[str, Any] = {
                 "must_not_recur": tuple(_fault(*f) for f in document.get("must_not_recur", ())),
                 "stubs": tuple(_stub(**stub) for stub in document.get("stubs", ())),
-                "divergences": tuple(Divergence(**d) for d in document.get("divergences", ())),
+                "divergences": tuple(_divergence(**d) for d in document.get("divergences", ())),
             }
-            return cls(**document | lists)
+            return _checked(cls(**document | lists), pinned=bool, failure=str, obstacle=str)
         except (AttributeError, TypeError) as error:
             raise BadFile(
                 recording.place, f'its "playback" notes are malformed: {error}.'
@@ -95,5 +96,23 @@ def _fault(layer: str, code: str, tool: str = "", field: str = "") -> Fault:
 
 
 def _stub(**fields: Any) -> Stub:
+    """In a table every cell is text, and may be empty."""
     stub = Stub(**fields)
-    return replace(stub, result=as_text(stub.result), arguments={**stub.arguments})
+    flag = as_text(stub.is_error).strip().lower()
+    if flag not in ("true", "1", "false", "0", ""):
+        raise TypeError('"is_error" must be true or false')
+    read = Stub(
+        stub.name, as_text(stub.result), read_arguments(stub.arguments), flag in ("true", "1")
+    )
+    return _checked(read, name=str, arguments=dict)
+
+
+def _divergence(**fields: Any) -> Divergence:
+    return _checked(Divergence(**fields), step=int, tool=str, answered_by=str)
+
+
+def _checked[Note](note: Note, **types: type) -> Note:
+    for name, kind in types.items():
+        if not isinstance(getattr(note, name), kind):
+            raise TypeError(f'"{name}" has the wrong type of value')
+    return note
