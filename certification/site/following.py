@@ -16,6 +16,7 @@ from evaluations.events.models import Event, Run
 from evaluations.scoring.arithmetic import shown
 from evaluations.work import jobs
 from evaluations.work.calls import Usage
+from evaluations.work.explanations import explain
 from evaluations.work.models import Job
 from evaluations.work.worker import TICK_SECONDS, work_until_done
 
@@ -38,6 +39,9 @@ class JudgingCommand(RejudgeCommand):
             follow(job, worker=worker)
         else:
             self.say("This evidence has been judged already. Here is its event.")
+        _state, *failures = explain(job)
+        for failure in failures:
+            self.say(failure)
         return EventSerializer(Event.objects.with_lineage().get(run=run)).data
 
     def describe(self, event: Any) -> str:

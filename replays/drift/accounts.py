@@ -100,7 +100,9 @@ def _awaited_panels(events: list[Event]) -> dict[UUID, Panel]:
     return {
         event.pk: panel
         for event in events
-        if (panel := panels.get(panel_ids.get(event.pk))) and panel.digest != event.panel.digest
+        if event.pk in panel_ids
+        and (panel := panels.get(panel_ids[event.pk]))
+        and panel.digest != event.panel.digest
     }
 
 
