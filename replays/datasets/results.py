@@ -17,6 +17,7 @@ from evaluations.evidence.trajectory import Recording
 from evaluations.scoring.layers import LAYERS, OUTCOME, Finding
 from evaluations.traces import packing
 from evaluations.traces.models import Tracing
+from evaluations.traces.scrubbing import Scrubber
 from replays.agents.gate import Decision
 from replays.agents.gate.posting import MAX_FINDINGS, abridged
 from replays.datasets.diff import Side
@@ -48,8 +49,9 @@ class _Stored(Shape):
 
 
 def record_result(agent: Agent, posted: PostedResult, *, by: str = "") -> GateResult:
-    decision, version = _checked_decision(posted.decision), _version(agent, posted)
-    cases = [GateCase(case=c.case, passed=c.passed, runs=_runs(c)) for c in posted.cases]
+    scrubber, version = Tracing.of(agent).scrubber(), _version(agent, posted)
+    decision = _checked_decision(posted.decision, scrubber)
+    cases = [GateCase(case=c.case, passed=c.passed, runs=_runs(c, scrubber)) for c in posted.cases]
     with transaction.atomic():
         result = agent.gate_results.create(
             release=posted.release,
@@ -102,7 +104,7 @@ def expire_runs(at: datetime | None = None) -> None:
         old.exclude(runs=None).update(runs=None)
 
 
-def _checked_decision(decision: Decision) -> Any:
+def _checked_decision(decision: Decision, scrubber: Scrubber) -> Any:
     """The verdict is worked out again from the dimensions, so the two cannot disagree."""
     names = {dimension.name for dimension in decision.dimensions}
     is_named = all(0 < len(name) <= 200 and name.isprintable() for name in names)
@@ -111,9 +113,18 @@ def _checked_decision(decision: Decision) -> Any:
     if not re.fullmatch(r"[0-9a-f]{64}", decision.rubric):
         raise Refused("A decision's rubric is a SHA-256 hash.")
     document = as_column(abridged(decision).document())
+    document["doubts"] = scrubber.value(document["doubts"])
+    for dimension in document["dimensions"].values():
+        dimension["reasons"] = scrubber.value(dimension["reasons"])
+        for blame in dimension["cases"]:
+            blame["findings"] = _scrubbed(blame["findings"], scrubber)
     if len(packing.encode(document)) > MAX_DECISION_BYTES:
         raise Refused(f"A decision may be {MAX_DECISION_BYTES >> 20} MiB.")
     return document
+
+
+def _scrubbed(findings: list[dict[str, Any]], scrubber: Scrubber) -> list[dict[str, Any]]:
+    return [finding | {"message": scrubber.text(finding["message"])} for finding in findings]
 
 
 def _version(agent: Agent, posted: PostedResult) -> DatasetVersion | None:
@@ -130,13 +141,13 @@ def _version(agent: Agent, posted: PostedResult) -> DatasetVersion | None:
     return version
 
 
-def _runs(case: PostedCase) -> bytes | None:
+def _runs(case: PostedCase, scrubber: Scrubber) -> bytes | None:
     if case.candidate is None:
         return None
     return pack(
         {
-            "candidate": as_run(case.candidate, case.case).document(),
-            "baseline": case.baseline and as_run(case.baseline, case.case).document(),
-            "findings": [finding.document() for finding in case.findings],
+            "candidate": as_run(case.candidate, case.case, scrubber).document(),
+            "baseline": case.baseline and as_run(case.baseline, case.case, scrubber).document(),
+            "findings": _scrubbed([finding.document() for finding in case.findings], scrubber),
         }
     )

@@ -89,8 +89,9 @@ def sample(agent: Agent, release: str, *, percent: int, hours: int, most: int) -
 def record_runs(agent: Agent, posted: PostedRuns) -> int:
     """How many were kept. A trace that has been deleted or has grown since is passed over."""
     rules, given = rules_of(agent), {run.trace_id: run for run in posted.runs}
+    scrubber = Tracing.of(agent).scrubber()
     rows = [
-        _scored(trace, as_run(run.candidate, trace.otel_id), rules, posted.release)
+        _scored(trace, as_run(run.candidate, trace.otel_id, scrubber), rules, posted.release)
         for trace in agent.traces.with_recordings().filter(otel_id__in=given).iterator(5)
         if trace.revision == (run := given[trace.otel_id]).revision
     ]
@@ -131,7 +132,7 @@ def _is_sampled(otel_id: str, percent: int) -> bool:
 
 def _scored(trace: Trace, played: Recording, rules: Rules, release: str) -> ShadowRun:
     live = Notes().attached_to(replace(live_recording(trace), annex={}))
-    notes = replace(Notes.of(played) or Notes(), must_not_recur=())
+    notes = Notes.of(played) or Notes()
     candidate = notes.attached_to(
         replace(live, trajectory=played.trajectory, harness=played.harness)
     )

@@ -12,6 +12,7 @@ from evaluations.evidence.files import Record, is_too_deep
 from evaluations.evidence.readers import native
 from evaluations.evidence.trajectory import Recording
 from evaluations.scoring.layers.findings import one_line
+from evaluations.traces.scrubbing import Scrubber
 from replays.agents.gate.posting import MAX_POSTED_BYTES
 from replays.agents.playback.notes import Notes
 
@@ -58,13 +59,18 @@ def read_posted[S: Shape](shape: type[S], data: bytes) -> S:
         raise Refused("The result is not JSON, or is cut short.") from error
 
 
-def as_run(document: dict[str, Any], case: str) -> Recording:
-    """A posted recording. Of its annex, only playback's notes are kept."""
+def as_run(document: dict[str, Any], case: str, scrubber: Scrubber) -> Recording:
+    """A posted recording, scrubbed as a trace is. Of its annex, only how it played is kept."""
     place = Place(f"The run of case {case}")
     [run] = native.read(Record({"steps": None} | document | {"case": case}, place))
     notes = checked(_Annex, {"playback": run.annex.get("playback")}, str(place)).playback
-    bare = replace(run, annex={})
-    return notes.attached_to(bare) if notes else bare
+    bare = scrubber.recording(replace(run, annex={}))
+    if notes is None:
+        return bare
+    failure, obstacle = map(scrubber.text, (notes.failure, notes.obstacle))
+    return Notes(divergences=notes.divergences, failure=failure, obstacle=obstacle).attached_to(
+        bare
+    )
 
 
 def as_column(value: Any) -> Any:

@@ -129,7 +129,7 @@ def test_what_is_wrong_with_the_set_up_is_named(server, agent, operator, offline
     Agent.objects.create(slug="second", name="Second", operator=operator)
     for secret, cause in [
         ("", "Put a token in REJUDGE_TOKEN"),
-        ("rj_unknown", "unknown, or has been revoked"),
+        ("rj_unknown", "unknown or revoked"),
         (issue_token(agent, "Reader", ["read"])[1], "the scope gate"),
         (issue_token(operator, "All")[1], "--slug: helper, second"),
     ]:

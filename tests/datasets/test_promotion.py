@@ -3,12 +3,16 @@ from datetime import timedelta
 from django.utils import timezone
 
 from evaluations.agents.models import Agent
+from evaluations.agents.tokens import issue_token
 from evaluations.traces import feedback, retention
 from evaluations.traces.checking import overrule
 from replays.agents.playback.notes import Notes
 from replays.datasets.models import Dataset, DatasetCase, Transcript
 from replays.datasets.promotion import promote
 from tests.datasets.support import TOPICS, arrive, failure, run
+from tests.support.threads import together
+from tests.traces.support import Sender, seal, span, tool
+from tests.traces.support import run as spans_of_a_run
 
 
 def test_a_failures_finding_must_not_recur_and_a_good_run_must_make_the_same_changes(agent):
@@ -50,6 +54,31 @@ def test_a_case_outlives_its_trace(agent):
 
     assert not agent.traces.exists()
     assert list(version.recordings()) == before != []
+
+
+def test_a_late_span_changes_the_trace_and_not_its_case(agent, client):
+    sender = Sender(client, issue_token(agent, "Tests")[1])
+    sender.send(spans_of_a_run())
+    seal()
+    version = promote(agent, agent.traces.all())
+    before = list(version.recordings())
+
+    sender.send([span(1, 9, tool("log_visit", {}, "Logged.", "late"))])
+    seal()
+
+    assert agent.traces.get().recording.trajectory != before[0].trajectory
+    assert promote(agent, agent.traces.all(), by="ann") is None
+    assert list(version.recordings()) == before
+
+
+def test_promotions_at_one_moment_add_each_case_once(transactional_db, agent):
+    traces = arrive(agent, *map(run, TOPICS[:5]))
+
+    together(lambda n: promote(agent, traces[n : n + 2]), 4)
+
+    versions = agent.dataset_versions.order_by("number")
+    assert [version.number for version in versions] == list(range(1, len(versions) + 1))
+    assert (versions.last().case_count, DatasetCase.objects.count()) == (5, 5)
 
 
 def test_an_overruled_finding_is_not_a_term(agent):

@@ -9,6 +9,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from evaluations.traces import packing
 from replays.agents.gate import posting
 from replays.datasets import results, shadowing, shapes
 from replays.datasets.models import GateResult, ShadowRun
@@ -67,6 +68,23 @@ def test_a_damaged_shadow_run_is_refused_or_can_be_shown(ci, traces, owner):
             page = owner.get(f"/console/agents/helper/shadow/runs/{kept.pk}/")
             assert "<script>" not in page.content.decode()
     assert statuses == {200, 400}
+
+
+def test_a_key_that_a_candidate_lets_slip_is_not_kept(ci, agent, traces, dataset):
+    key = "sk-" + "a1B2c3D4" * 5
+    leaky = run(result=f"Use {key}", annex={"playback": {"failure": f"Bad key {key}"}})
+    document = result_of(dataset)
+    document["cases"][0]["candidate"] = leaky
+    document["decision"]["dimensions"][0]["cases"][0]["findings"][0]["message"] = key
+    one = {"trace_id": traces[0].otel_id, "revision": 1, "candidate": leaky}
+
+    post(ci, "gate-results", document)
+    post(ci, "shadow", {"release": "next", "runs": [one]})
+
+    result, shadowed = agent.gate_results.get(), agent.shadow_runs.get()
+    packed = [result.cases.first().runs, shadowed.runs, shadowed.scores]
+    for kept in map(json.dumps, [result.decision, *map(packing.unpack, packed)]):
+        assert (key in kept, "[secret:" in kept) == (False, True)
 
 
 def test_a_result_must_be_about_the_version_that_it_names(ci, dataset):
