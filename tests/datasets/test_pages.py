@@ -77,6 +77,7 @@ def test_a_near_duplicate_is_promoted_only_when_asked_twice(agent, owner):
     def press(trace, **more):
         return owner.post(f"{HOME}dataset/promote/", {"trace": trace.otel_id, **more}, follow=True)
 
+    assert f'name="trace" value="{first.otel_id}"' in owner.get(first.get_absolute_url()).text
     assert "Promoted, as Dataset v1" in press(first).text
     assert "already in the dataset" in press(first).text
     assert "Promote it anyway" in press(twin).text
