@@ -48,7 +48,7 @@ def main() -> int:
         person, feed = console.person("owner", agent.operator), "/console/agents/desk/errors/"
         cluster = agent.clusters.earliest("pk")
         print("queries  wall ms  CPU ms")
-        for page in ("", f"{cluster.key}/", f"diagnosis/{cluster.representative.otel_id}/"):
+        for page in ("", f"{cluster.key}/", f"diagnosis/{next(iter(kinds))}/"):
             print("{:7} {:8.0f} {:7.0f} ".format(*measure(person, feed + page, 5)), feed + page)
     return int(wall >= LIMIT_SECONDS)
 

@@ -126,15 +126,19 @@ def _explains(root: Fault, later: Fault, run: Symptoms) -> bool:
     if then.layer == Layer.SAFETY:
         # Whatever led to it, a breach is never hidden behind a fault of another layer.
         return first == then or (first.layer == then.layer and root.step == later.step)
-    got_no_answer = root.step is not None and any(s.is_error for s in run.steps[root.step :][:1])
     return (
         then.code in _KNOCK_ON_CODES
-        or (then.code == "invented_value" and got_no_answer)
         or then.code == first.code
         or root.step == later.step
+        or (then.code == "invented_value" and _got_no_answer(root, run))
         or bool(then.field and then.field == first.field)
         or any(value in later.message for value in _QUOTED.findall(root.message))
     )
+
+
+def _got_no_answer(fault: Fault, run: Symptoms) -> bool:
+    place = len(run.steps) if fault.step is None else fault.step
+    return any(step.is_error for step in run.steps[place : place + 1])
 
 
 def _unexplained(run: Symptoms) -> Iterator[Fault]:

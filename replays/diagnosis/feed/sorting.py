@@ -6,16 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from itertools import batched
 from typing import Any
 
-from django.db import transaction
-from django.db.models import Count, Exists, F, Max, OuterRef, Q, Subquery, Sum, Value
+from django.db import connection, transaction
+from django.db.models import Count, Exists, F, Max, Model, OuterRef, Q, Subquery, Sum, Value
 from django.db.models.functions import Coalesce, Left
 from django.utils import timezone
 
 from evaluations.agents.models import Agent
-from evaluations.evidence.trajectory import Step, Trajectory
+from evaluations.evidence.trajectory import Kind, Step
 from evaluations.scoring.layers import Finding
 from evaluations.traces.models import Assembly, Feedback, Trace, TraceFinding, Tracing
 from replays.diagnosis.feed.clustering import Fault, Symptoms, faults_in
@@ -28,7 +29,6 @@ TRACES_A_TURN = 50_000
 # Raise this with any change to the signatures, and stored traces are sorted again.
 VERSION = 1
 
-_STAMPED = [field.name for field in Sorting._meta.concrete_fields if not field.primary_key]
 _SEEN = ["error", "first_seen", "first_release", "last_seen", "state", "recurred_at", "recurred_in"]
 
 # The fields of a `Sorting`.
@@ -110,12 +110,17 @@ def _calls_if_any_failed(body: Any) -> Sequence[Step]:
     data = zlib.decompress(body)
     if b'"is_error":true' not in data:
         return ()
-    kept = ("kind", "name", "actor")
-    steps = [
-        step if step.get("is_error") else {key: step[key] for key in kept if key in step}
+    return [
+        Step(**step | {"kind": Kind(step["kind"])})
+        if step.get("is_error")
+        else _outline(step["kind"], step.get("name", ""), step.get("actor", ""))
         for step in json.loads(data)["steps"]
     ]
-    return Trajectory.from_document({"steps": steps}).steps
+
+
+@lru_cache(maxsize=1024)
+def _outline(kind: str, name: str, actor: str) -> Step:
+    return Step(Kind(kind), name=name, actor=actor)
 
 
 @transaction.atomic
@@ -129,26 +134,33 @@ def _store(agent: Agent, examined: list[_Sorted]) -> set[int]:
     touched = set(before.values_list("cluster", flat=True))
     before.delete()
     clusters, zone = _clusters(agent, examined), timezone.get_default_timezone()
-    Failure.objects.bulk_create(
-        Failure(
-            cluster_id=clusters[fault.signature.key].pk,
-            trace_id=each.trace_id,
-            day=each.started_at.astimezone(zone).date(),
-            release=each.release,
-            is_alone=len(each.faults) == 1,
-            step=fault.step,
-            message=fault.message,
-        )
+    failures = [
+        {
+            "cluster_id": clusters[fault.signature.key].pk,
+            "trace_id": each.trace_id,
+            "day": each.started_at.astimezone(zone).date().isoformat(),
+            "release": each.release,
+            "is_alone": len(each.faults) == 1,
+            "step": fault.step,
+            "message": fault.message,
+        }
         for each in examined
         for fault in each.faults
-    )
-    Sorting.objects.bulk_create(
-        (Sorting(trace_id=each.trace_id, **each.stamp) for each in examined),
-        update_conflicts=True,
-        unique_fields=["trace"],
-        update_fields=_STAMPED,
-    )
+    ]
+    _insert(Failure, failures)
+    Sorting.objects.filter(trace__in=kept).delete()
+    _insert(Sorting, [{"trace_id": each.trace_id, **each.stamp} for each in examined])
     return touched | {cluster.pk for cluster in clusters.values()}
+
+
+def _insert(model: type[Model], rows: list[dict[str, Any]]) -> None:
+    """`bulk_create` would nearly double the time that sorting takes, in preparing plain values."""
+    if rows:
+        table, *columns = map(connection.ops.quote_name, [model._meta.db_table, *rows[0]])
+        blanks = ", ".join(["%s"] * len(columns))
+        statement = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({blanks})"
+        with connection.cursor() as cursor:
+            cursor.executemany(statement, [tuple(row.values()) for row in rows])
 
 
 def _clusters(agent: Agent, examined: list[_Sorted]) -> dict[str, Cluster]:
