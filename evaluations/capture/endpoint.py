@@ -8,9 +8,10 @@ from typing import Any
 from evaluations.capture.addresses import Guard
 from evaluations.errors import BadFile, Place
 from evaluations.evidence.readers.openai_chat import read_messages
+from evaluations.evidence.readers.values import mapping
 from evaluations.evidence.trajectory import Trajectory
 from evaluations.scoring.client import printable
-from evaluations.scoring.replies import mapping
+from evaluations.scoring.replies import first_choice
 from evaluations.work.calls import Cause, Context, Paused
 from evaluations.work.http import Response, open_http, post_json
 
@@ -87,8 +88,7 @@ class Endpoint:
 
 def _read(response: Response, trace_id: str, latency_ms: int) -> Exchange:
     body = mapping(response.body)
-    choices = body.get("choices")
-    choice = mapping(choices[0] if isinstance(choices, list) and choices else None)
+    choice = first_choice(response)
     trajectory, failure = None, ""
     if response.status == 200 and isinstance(choice.get("message"), dict):
         # Whatever role it claims, this is the agent's turn.

@@ -90,7 +90,7 @@ def conclude(
         verdict=verdict,
         scorecard_digest=canonical.sha256(scorecard),
         scorecard_body=zlib.compress(scorecard),
-        served=_served(judgments),
+        served=served_models(judgments),
         cost=None if None in costs else sum(map(Decimal, costs), Decimal(0)),
     )
 
@@ -223,7 +223,7 @@ def scorecard_lines(run: Run) -> tuple[list[Line], dict[str, Any]]:
     return sorted(lines, key=lambda line: line["case"]), findings
 
 
-def _served(judgments: list[dict[str, Any]]) -> dict[str, dict[str, list[str]]]:
+def served_models(judgments: list[dict[str, Any]]) -> dict[str, dict[str, list[str]]]:
     seen: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for judgment in judgments:
         for field, plural in (("served_model", "models"), ("fingerprint", "fingerprints")):

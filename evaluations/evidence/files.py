@@ -1,6 +1,5 @@
 """JSON, JSON Lines and CSV files, gzipped or not, read as records that know their place."""
 
-import codecs
 import csv
 import gzip
 import io
@@ -26,11 +25,6 @@ MAX_TASK_ID_LENGTH = 1000
 _HEADER_SEARCH_ROWS = 20
 # Files joined on Windows keep each one's byte order mark, and may end in Ctrl-Z.
 _NOT_SPACE = re.compile(r"[^\s\ufeff\x1a]")
-# The longer marks first. PowerShell's ">" and Excel's "Unicode Text" write UTF-16.
-_MARKED = {
-    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
-    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-}
 _OPENS_AS_JSON = re.compile(r'\s*(\{\s*["\'}]|\[\s*[\[{\]])')
 
 csv.field_size_limit(MAX_FILE_BYTES)
@@ -53,9 +47,8 @@ class Source:
 
     def text(self) -> str:
         data = self.unpacked()
-        encoding = next((e for e, marks in _MARKED.items() if data.startswith(marks)), "utf-8-sig")
         try:
-            return io.TextIOWrapper(io.BytesIO(data), encoding=encoding).read()
+            return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
         except UnicodeDecodeError as error:
             place = Place(self.name, error.object.count(b"\n", 0, error.start) + 1)
             cause = 'is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in a spreadsheet).'

@@ -6,8 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from evaluations.evidence.files import as_text
-from evaluations.evidence.readers.values import mapping as mapping
-from evaluations.evidence.readers.values import objects
+from evaluations.evidence.readers.values import mapping, objects
 from evaluations.scoring.specs import RubricSpec
 from evaluations.scoring.verdicts import Unreadable, read_verdict
 from evaluations.work.http import Response

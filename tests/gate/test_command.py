@@ -54,7 +54,7 @@ def test_every_output_names_the_layer_case_step_tool_and_field(capsys):
     assert "to change nothing: get_order." in text
     assert (suite.get("tests"), suite.get("failures")) == ("8", "1")
     for output in (text, failure.text, Path("gate.md").read_text().replace("\\", "")):
-        assert "Case 0, step 1: invented_value in get_order, field order_id." in output
+        assert "Case 0, step 2: invented_value in get_order, field order_id." in output
 
 
 def test_runs_that_name_no_case_are_paired_by_what_was_asked(gate):

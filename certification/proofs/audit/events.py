@@ -61,7 +61,7 @@ def _differing(ours: dict[str, Any], theirs: dict[str, Any], prefix: str = "") -
 def _check_totals(event: Event, lines: list[Line]) -> Iterator[str]:
     """The columns that the leaf commits to through the scorecard alone."""
     judgments = [judgment for line in lines for judgment in line["judgments"]]
-    if event.served != recording._served(judgments):
+    if event.served != recording.served_models(judgments):
         yield "differs from its scorecard in the models served."
     costs = [judgment.get("cost") for judgment in judgments]
     if event.cost != (None if None in costs else sum(map(Decimal, costs))):

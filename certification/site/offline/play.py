@@ -51,6 +51,6 @@ def _describe(row: dict[str, Any]) -> str:
     for divergence in row["divergences"]:
         answer = divergence["answered_by"] or "nothing, so the turn ended"
         lines.append(
-            f"  step {divergence['step']}: {divergence['tool']} diverged, answered by {answer}"
+            f"  step {divergence['step'] + 1}: {divergence['tool']} diverged, answered by {answer}"
         )
     return "\n".join(one_line(line, 500) for line in lines)

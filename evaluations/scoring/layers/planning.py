@@ -88,5 +88,5 @@ def _roles(run: Run) -> Iterator[Finding]:
         if call.changes_state and not call.step.is_error:
             first = changes.setdefault(call.key, call)
             if first.step.actor != actor:
-                message = f"Another agent had already made this change, at step {first.place}."
+                message = f"Another agent had already made this change, at step {first.place + 1}."
                 yield call.finding(Layer.PLANNING, "duplicated_work", message)

@@ -123,7 +123,7 @@ def _details(dimension: Dimension) -> Iterator[str]:
     shown = [blame for blame in dimension.cases if blame.findings][:_CASES_SHOWN]
     for blame in shown:
         finding = blame.findings[0]
-        step = "" if finding.step is None else f", step {finding.step}"
+        step = "" if finding.step is None else f", step {finding.step + 1}"
         yield _line(f"Case {blame.case}{step}: {_fault(finding)}. {finding.message}")
     if others := [blame.case for blame in dimension.cases if blame not in shown]:
         yield _line(f"{'Also' if shown else 'Cases'}: {listed(others, 15)}")

@@ -33,7 +33,7 @@ def score_case(recording: Recording, rules: Rules, shapes: Shapes | None = None)
         unmet += [f for f in scored.findings if f.step in {d.step for d in cut}]
         if is_unfinished and not unmet:
             obstacle = obstacle or (
-                f"Its call to {cut[0].tool} at step {cut[0].step} is not in the recording. "
+                f"Its call to {cut[0].tool} at step {cut[0].step + 1} is not in the recording. "
                 "Give that call a stub."
             )
 
