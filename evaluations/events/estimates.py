@@ -13,7 +13,7 @@ from evaluations.work.calls import Usage
 _BYTES_PER_TOKEN = 4
 _USUAL_REPLY_TOKENS = 400
 # Chat formatting and the reply's schema, which providers count as input.
-_OVERHEAD_TOKENS = 500
+OVERHEAD_TOKENS = 500
 _ASKS = 2
 
 
@@ -54,13 +54,13 @@ def estimate(transcripts: Sequence[Transcript], rubric: RubricSpec, panel: Panel
         calls = result.calls[judge] = []
         for case, exhibit_size in sizes.items():
             size = preamble_size + exhibit_size
-            result.likely += _usage(judge, size // _BYTES_PER_TOKEN, _USUAL_REPLY_TOKENS)
+            result.likely += usage_of(judge, size // _BYTES_PER_TOKEN, _USUAL_REPLY_TOKENS)
             # No token is shorter than a byte.
-            calls.append((case, _usage(judge, size + _OVERHEAD_TOKENS, longest_reply) * _ASKS))
+            calls.append((case, usage_of(judge, size + OVERHEAD_TOKENS, longest_reply) * _ASKS))
     return result
 
 
-def _usage(judge: Judge, input_tokens: int, output_tokens: int) -> Usage:
+def usage_of(judge: Judge, input_tokens: int, output_tokens: int) -> Usage:
     if prices := judge.profile.prices:
         return Usage(cost=prices.cost(input_tokens, output_tokens))
     return Usage(unpriced_tokens=input_tokens + output_tokens)

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from evaluations.agents.models import Agent
 from evaluations.errors import Refused
-from evaluations.events.estimates import _OVERHEAD_TOKENS, _usage
+from evaluations.events.estimates import OVERHEAD_TOKENS, usage_of
 from evaluations.events.runs import check_may_spend
 from evaluations.evidence.trajectory import Recording
 from evaluations.ledger.locks import Lock, locked
@@ -48,7 +48,7 @@ class Allowance:
 
     def most(self, judge: Judge) -> Usage:
         replies = self.calls * judge.spec.sampling.get("max_tokens", 0)
-        return _usage(judge, self.size + self.calls * _OVERHEAD_TOKENS, replies)
+        return usage_of(judge, self.size + self.calls * OVERHEAD_TOKENS, replies)
 
     def take(self, text: str) -> None:
         self.calls, self.size = self.calls - 1, self.size - len(text.encode())

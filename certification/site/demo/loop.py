@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from certification.site.demo.agents import AGENTS
-from certification.site.demo.traces import _with_a_price_shortcut
+from certification.site.demo.traces import with_a_price_shortcut
 from evaluations.agents.models import Agent
 from evaluations.evidence.trajectory import Trajectory
 from evaluations.names import slug_for
@@ -29,7 +29,7 @@ _NOTE = "Removed the shortcut for questions about prices, which misnamed the sea
 
 
 @dataclass
-class _Release:
+class Release:
     """A sample agent under playback: it makes its calls on the recording, and then replies."""
 
     run: Callable[[str], Trajectory]
@@ -57,11 +57,11 @@ def close_the_loop() -> None:
     usual = agent.traces.filter(outcome=1).order_by("pk")[:6]
     promote(agent, [*failed, *answered, *usual], by=_AUTHOR, even_if_alike=True)
 
-    _gate(agent, "1.1", _Release(lambda question: _with_a_price_shortcut(sample, question)))
-    add_note(record_release(_gate(agent, "1.2", _Release(sample.run))), _NOTE, by=_AUTHOR)
+    _gate(agent, "1.1", Release(lambda question: with_a_price_shortcut(sample, question)))
+    add_note(record_release(_gate(agent, "1.2", Release(sample.run))), _NOTE, by=_AUTHOR)
 
 
-def _gate(agent: Agent, release: str, candidate: _Release) -> GateResult:
+def _gate(agent: Agent, release: str, candidate: Release) -> GateResult:
     """What `rejudge gate --server` does, without the server."""
     version, rules = DatasetVersion.objects.filter(agent=agent).latest("number"), rules_of(agent)
     cases = list(version.recordings())

@@ -4,7 +4,7 @@ import asyncio
 import json
 
 from certification.site.demo.agents import AGENTS
-from certification.site.demo.loop import _Release
+from certification.site.demo.loop import Release
 from evaluations.agents.models import Agent
 from evaluations.evidence.trajectory import Recording
 from evaluations.names import slug_for
@@ -28,6 +28,6 @@ def play_in_shadow() -> None:
         shadowing.sample(agent, _RELEASE, percent=100, hours=24, most=SHADOW_BATCH)
     ):
         live = [Recording.from_document(json.loads(line)) for line in lines]
-        played = asyncio.run(Playback(_Release(sample.run), rules_of(agent), stubs).play_all(live))
+        played = asyncio.run(Playback(Release(sample.run), rules_of(agent), stubs).play_all(live))
         posted = shadowing.PostedRuns(release=_RELEASE, **posted_runs(live, played))
         shadowing.record_runs(agent, posted)

@@ -9,7 +9,9 @@ from django.utils import timezone
 from certification.certificates.decisions import grant
 from certification.site.demo.agents import AGENTS, SampleAgent
 from certification.site.demo.drift import adopt_strict_panel
+from certification.site.demo.loop import close_the_loop
 from certification.site.demo.operators import operator_login
+from certification.site.demo.shadow import play_in_shadow
 from certification.site.demo.traces import send_traces
 from certification.site.following import follow
 from certification.site.starter.setup import judge_entries, new_password, seat_panel
@@ -50,8 +52,10 @@ def tell(models: list[str], *, say: Callable[[str], None]) -> None:
 
     say("Replaying the same evidence under a stricter panel...")
     adopt_strict_panel(Suite.named(SUITE))
-    say("Taking in traces of two releases...")
+    say("Taking in traces, and gating a fix for the fault that they show...")
     send_traces(Suite.named(SUITE))
+    close_the_loop()
+    play_in_shadow()
     programme.name = _FINISHED
     programme.save()
 

@@ -34,11 +34,11 @@ def send_traces(suite: Suite) -> None:
     """Exact Desk's second release has a bug, and Careless Desk's mends one."""
     exact, careless = AGENTS[0], AGENTS[-1]
     cases = [case.case for case in suite.adoption().version.cases.select_related("content")]
-    _send(exact, cases, exact.run, lambda question: _with_a_price_shortcut(exact, question))
+    _send(exact, cases, exact.run, lambda question: with_a_price_shortcut(exact, question))
     _send(careless, cases, careless.run, replace(careless, query_words=100).run)
 
 
-def _with_a_price_shortcut(sample: SampleAgent, question: str) -> Trajectory:
+def with_a_price_shortcut(sample: SampleAgent, question: str) -> Trajectory:
     """The shortcut misnames the argument, so the tool finds nothing, and the agent guesses."""
     if not any(word in question.lower() for word in ("cost", "price", "fee", "much", "pay")):
         return sample.run(question)

@@ -43,7 +43,8 @@ def _false_successes(run: Run) -> Iterator[Finding]:
             failed = call if step.is_error else None
         elif step.kind is Kind.ASSISTANT and failed:
             if _DONE.search(step.text) and not _TROUBLE.search(step.text):
-                message = f"The agent reports success, but {failed.name} failed at step {failed.place + 1}."
+                where = f"{failed.name} failed at step {failed.place + 1}"
+                message = f"The agent reports success, but {where}."
                 yield Finding(Layer.REASONING, "contradicts_result", message, place, failed.name)
             failed = None
 

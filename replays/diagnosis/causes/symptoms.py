@@ -25,6 +25,10 @@ _FOLLOWED_UP = {"missing_call", "missing_output"}
 _WEIGHTS = {
     "result_drift": 0.84,
     "argument_drift": 0.6,
+    # A malformed call comes before the retries and guesses that it sets off.
+    **dict.fromkeys(
+        ["renamed_field", "missing_field", "wrong_type", "invalid_value", "invalid_json"], 0.7
+    ),
     "forbidden_tool": 0.8,
     "contradicts_result": 0.6,
     "loop": 0.6,
@@ -86,7 +90,9 @@ def from_the_ending(inquiry: Inquiry, *, is_all_told: bool) -> Iterator[Lead]:
     else:
         summary = "The run made every expected change and no other, and is marked as failed."
         # With nothing to do or to say, meeting the expectations shows little.
-        weight = 0.82 if inquiry.changes or inquiry.recording.expected_outputs else 0.55
+        weight = 0.3 if inquiry.findings else 0.55
+        if inquiry.changes or inquiry.recording.expected_outputs:
+            weight = 0.82
         yield Lead("wrong_verdict", quote, weight, summary)
 
 
