@@ -69,6 +69,12 @@ class Scene:
             payer=self.operator,
         )
 
+    def hurry(self) -> None:
+        from evaluations.work.models import Lane
+
+        Lane.objects.update(per_minute=None)
+        self.judges.latency = 0.05
+
     def campaign_is_open(self) -> bool:
         self.campaign.refresh_from_db()
         return self.campaign.is_open
@@ -142,16 +148,22 @@ def play(parts: Cluster, options: argparse.Namespace, **targets: Any) -> dict[st
         started = time.monotonic()
         faults = havoc.run(options.faults)
         calm_at, during_campaign = time.monotonic(), scene.campaign_is_open()
+        scene.hurry()
         exporter.done.set()
         exporter.join()
         with contextlib.suppress(AssertionError):  # the checks will say what is missing
             wait_until(lambda: time.sleep(1) or parts.revive() or scene.is_at_rest(), 420)
 
     scene.large_run.job.refresh_from_db()
+    logs = "".join(worker.log.read_text(errors="replace") for worker in parts.workers)
+    database_failures = logs.count("The database failed")
+    was_felt = database_failures > 0 or not (targets["database"] or targets["disk"])
     verified = parts.installed.run("verify")
     return {
         "faults": {
-            "passed": during_campaign,
+            "passed": during_campaign and was_felt,
+            "during_campaign": during_campaign,
+            "database_failures_met_by_workers": database_failures,
             "made": dict(faults),
             "seconds": round(calm_at - started),
             "seconds_to_finish_afterwards": round(time.monotonic() - calm_at),

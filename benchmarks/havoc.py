@@ -4,6 +4,7 @@ import contextlib
 import errno
 import random
 import signal
+import sys
 import threading
 import time
 import urllib.request
@@ -15,7 +16,7 @@ from pathlib import Path
 
 from kombu.exceptions import OperationalError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import DBAPIError
 
 from benchmarks.cluster import Cluster, Judges, is_ready
 from benchmarks.intake import one_trace
@@ -108,6 +109,7 @@ class Havoc:
             for fault in faults:
                 time.sleep(self._dice.uniform(0.5, 2))
                 self._parts.revive()
+                print(time.strftime("%X"), fault.__name__, file=sys.stderr)
                 fault()
         finally:
             for repair in self._repairs:
@@ -177,6 +179,13 @@ class Havoc:
         self._judges.refusing_until = time.monotonic() + self._dice.uniform(1, 3)
 
     def fill_disk(self) -> None:
+        from django.db import DatabaseError, connection
+
+        # SQLite reuses the space in its log, so it would not notice until that was full.
+        with contextlib.suppress(DatabaseError), connection.cursor() as cursor:
+            cursor.execute("PRAGMA busy_timeout = 3000")
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        connection.close()
         filler = self._disk / f"filler-{len(self._repairs)}"
         with filler.open("wb", buffering=0) as file:
             try:
@@ -190,14 +199,16 @@ class Havoc:
     def _a_worker(self) -> Process:
         """One that has finished starting, since to harm any other would test little."""
         place = self._dice.random()
-        ready = wait_until(lambda: self._parts.revive() or [*filter(is_ready, self._parts.workers)])
+        ready = wait_until(
+            lambda: self._parts.revive() or [*filter(is_ready, self._parts.workers)], 300
+        )
         return ready[int(place * len(ready))]
 
     def _with_broker(self, action: Callable[[], None]) -> None:
         """Tried until it has really been done, which a full disk or a restart can put off."""
 
         def succeeds() -> bool:
-            with contextlib.suppress(OperationalError, DatabaseError):
+            with contextlib.suppress(OperationalError, DBAPIError):
                 action()
                 return True
             return False

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 import time
 from typing import Any
 
@@ -24,6 +25,7 @@ def time_run(world: Any, agent: str, suite: Any, panel: Any) -> dict[str, Any]:
     jobs.wake_workers()
     wait_until(Event.objects.filter(run=run.pk).exists, 900)
     seconds = time.perf_counter() - started
+    print(f"{agent}: {seconds:.2f} s", file=sys.stderr)
     calls = suite.adoption().version.case_count * JUDGES
     assert Event.objects.get(run=run.pk).composite == 80
     assert len(world.server.requests) == run.judgments.filter(status="ok").count() == calls
@@ -34,7 +36,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--broker", choices=servers.BROKERS, default="redis")
     parser.add_argument("--cases", type=int, default=256)
-    parser.add_argument("--latency-ms", type=int, default=1000)
+    parser.add_argument("--latency-ms", type=int, default=2000)
     parser.add_argument("--worker-calls", type=int, default=32)
     options = parser.parse_args()
 

@@ -108,7 +108,8 @@ def resume(jobs: QuerySet[Job]) -> int:
 def replace(jobs: QuerySet[Job]) -> list[int]:
     """Call off those that are open, and give their ids. Nothing more of them is saved."""
     still_open = jobs.filter(state__in=[Job.State.RUNNING, Job.State.PAUSED])
-    replaced = list(still_open.values_list("pk", flat=True))
+    # Locked, because finishing a job does not take the WORK lock.
+    replaced = list(still_open.select_for_update(of=["self"]).values_list("pk", flat=True))
     Job.objects.filter(pk__in=replaced).update(state=Job.State.REPLACED)
     # Calls in flight keep their place in lanes and budgets until they land.
     Chunk.objects.filter(job__in=replaced, lease=None).delete()
