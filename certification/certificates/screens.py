@@ -17,6 +17,7 @@ from evaluations.events.models import Event, Run
 from evaluations.events.runs import count_attempts
 from evaluations.ledger.admin import form_page, require, staff_page
 from evaluations.work.models import Job
+from replays.judges.integrity import flag_on
 from replays.judges.requests import estimate_replay
 
 
@@ -46,6 +47,7 @@ def decision(request: HttpRequest, agent_id: int, suite_id: int) -> HttpResponse
         "docket": docket,
         "event": event,
         "programme": docket.programme,
+        "flag": flag_on(event),
         "earned": Tier.earned_by(event, docket.tiers),
         "borderline": borderline(event, docket.tiers),
         "comparison": Comparison(docket),

@@ -1,11 +1,10 @@
 from typing import Any
 
 from django.shortcuts import get_object_or_404
-from django.utils import timezone
 from django.utils.decorators import method_decorator
 from django.views.decorators.cache import never_cache
 from drf_spectacular.utils import extend_schema
-from rest_framework import exceptions, parsers, permissions, serializers, views
+from rest_framework import parsers, permissions, serializers, views
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -13,7 +12,7 @@ from certification.commitments import receipts
 from certification.commitments.models import Commitment
 from certification.commitments.news import Series
 from certification.oracle.serializers import EventSerializer
-from certification.site.limits import TooOften, client_address
+from certification.site.limits import client_address
 from evaluations.events.models import Event
 
 
@@ -69,11 +68,7 @@ class CommitmentsView(OpenView):
         given.is_valid(raise_exception=True)
         terms = dict(given.validated_data)
         event = get_object_or_404(Event.objects.public().with_lineage(), pk=terms.pop("event"))
-        try:
-            commitment = receipts.commit(event, client=client_address(request), **terms)
-        except TooOften as refusal:
-            wait = (refusal.resets_at - timezone.now()).total_seconds()
-            raise exceptions.Throttled(wait, str(refusal)) from refusal
+        commitment = receipts.commit(event, client=client_address(request), **terms)
         return Response(describe(commitment), status=201)
 
 

@@ -6,19 +6,18 @@ from django.db.models import Case, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.html import format_html
-from simple_history.admin import SimpleHistoryAdmin
 
 from certification.requests import handling
 from certification.requests.models import BuyerRequest, Kind, Requester, RequestSettings
 from evaluations.errors import Refused
-from evaluations.ledger.admin import Permanent, ReadOnlyAdmin
+from evaluations.ledger.admin import BaseAdmin, HistoryAdmin, Permanent, ReadOnlyAdmin
 from evaluations.scoring.arithmetic import shown
 
 DECISIONS = {"accept": handling.accept, "refuse": handling.refuse}
 
 
 @admin.register(RequestSettings)
-class RequestSettingsAdmin(Permanent, SimpleHistoryAdmin):
+class RequestSettingsAdmin(Permanent, HistoryAdmin):
     pass
 
 
@@ -45,7 +44,7 @@ class RequesterInline(Permanent, admin.TabularInline):
 
 
 @admin.register(BuyerRequest)
-class BuyerRequestAdmin(Permanent, admin.ModelAdmin):
+class BuyerRequestAdmin(Permanent, BaseAdmin):
     form = DecisionForm
     inlines = [RequesterInline]
     list_display = ["__str__", "subject", "state", "due_at", "overdue", "estimate"]
@@ -53,7 +52,6 @@ class BuyerRequestAdmin(Permanent, admin.ModelAdmin):
     list_select_related = ["event__agent", "event__suite"]
     search_fields = ["event__agent__name", "requesters__email"]
     ordering = [Case(When(state=BuyerRequest.State.WAITING, then=0), default=1), "due_at"]
-    show_full_result_count = False
     facts = ["kind", "subject", "state", "opened_at", "due_at", "estimate"]
     outcome = ["decided_at", "decided_by", "reason", "evidence_due", "run", "result"]
     readonly_fields = [*facts, *outcome]

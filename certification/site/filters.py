@@ -1,7 +1,6 @@
 """Template filters, built in to every template."""
 
 import re
-from datetime import datetime
 from typing import Any
 
 from django import template
@@ -21,12 +20,6 @@ def score(value: float | None) -> str:
 @register.filter
 def signed(delta: float | None) -> str:
     return "none" if delta is None else f"{delta:+z.2f}".replace("-", "\N{MINUS SIGN}")
-
-
-@register.filter
-def moment(when: datetime) -> str:
-    """The locale's own format would leave out the time zone."""
-    return f"{when.day} {when:%b %Y, %H:%M} UTC"
 
 
 @register.filter

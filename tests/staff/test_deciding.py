@@ -174,5 +174,5 @@ def test_the_decision_screen_takes_few_queries(
     world.certify(original)
     for _ in range(4):
         world.replay(original)
-    with django_assert_max_num_queries(27):
+    with django_assert_max_num_queries(28):
         Screen(reviewer, original)

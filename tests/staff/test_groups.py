@@ -1,6 +1,8 @@
+from django.contrib import admin
 from django.contrib.auth.models import Permission
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from simple_history.admin import SimpleHistoryAdmin
 
 from certification.staff.groups import MANAGER, REVIEWER
 from evaluations.agents.models import Agent, Operator
@@ -25,6 +27,12 @@ def test_neither_group_can_reach_an_account_or_a_team(manager, reviewer):
     for client in (manager, reviewer):
         for page in (f"auth/user/{client.user.pk}/change", "auth/group", "evaluations/member/add"):
             assert client.post(f"/admin/{page}/", {"is_superuser": "on"}).status_code == 403
+
+
+def test_nobody_can_change_a_row_by_reverting_its_history(manager):
+    for model in registered_models():
+        if isinstance(admin.site.get_model_admin(model), SimpleHistoryAdmin):
+            assert manager.post(url(model, "simple_history", 1, 1)).status_code == 403, model
 
 
 def test_an_operators_practice_run_is_hidden_from_both_groups(world, manager, owned):

@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from certification.certificates.models import Certificate, Review, Tier
+from certification.certificates.models import Certificate, Decision, Review, Tier
 from certification.certificates.reviews import request_renewal
 from certification.console import evidence, forms
 from certification.console.access import MemberRequest, member_page, own_agent
@@ -95,6 +95,7 @@ def _series(agent: Agent, suite: Suite, page: str | None) -> dict[str, Any]:
         "canonical": canonical,
         "certificate": certificate_to_show(list(issued)),
         "flag": canonical and Score(canonical).flag,
+        "evidence_request": canonical and _unmet_request(canonical),
         "reviews": reviews,
         "is_renewing": any(review.cause in Review.RENEWALS for review in reviews),
         "last_replay": events.filter(replay_of__isnull=False).first(),
@@ -103,3 +104,10 @@ def _series(agent: Agent, suite: Suite, page: str | None) -> dict[str, Any]:
         "page": Paginator(events, PAGE_SIZE).get_page(page),
         "attempts_left": attempts_left(agent, suite),
     }
+
+
+def _unmet_request(canonical: Event) -> Decision | None:
+    """Staff's last word on this suite, if it asks for evidence that has not come."""
+    last = canonical.agent.decisions.filter(suite=canonical.suite).order_by("leaf_id").last()
+    is_unmet = last and last.evidence_due and last.recorded_at > canonical.evidence.submitted_at
+    return last if is_unmet else None
