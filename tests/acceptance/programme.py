@@ -3,6 +3,7 @@
 import json
 from datetime import timedelta
 from functools import cached_property
+from urllib.parse import quote
 
 from allauth.account.forms import default_token_generator
 from allauth.account.models import EmailAddress, EmailConfirmationHMAC
@@ -37,8 +38,13 @@ from evaluations.traces import checking, configuring, feedback, intake
 from replays.campaigns.planning import adopt_panel
 from replays.campaigns.running import run_to_end
 from replays.campaigns.withdrawals import withdraw_judge
+from replays.datasets import shadowing
 from replays.datasets.promotion import promote
+from replays.diagnosis.feed.sorting import sort_traces
+from replays.diagnosis.models import ReleaseRecord
+from replays.diagnosis.releases.recording import add_note, record_release
 from tests.acceptance.marks import FORMULA, Marks, tag
+from tests.datasets.support import post_result
 from tests.support.console import bearer, person, work
 from tests.support.server import completion, error
 from tests.traces.support import seal
@@ -59,6 +65,7 @@ class FilledProgramme:
         self._certify()
         self._practise()
         self._send_traces()
+        self._gate()
         self._buy()
         self._change_judges()
         self._leave_work_open()
@@ -67,6 +74,7 @@ class FilledProgramme:
     def visitors(self):
         rival = person("rival")
         approve_operator(other := teams.found_operator(rival.user, "Rival Ltd"))
+        Agent.objects.create(operator=other, slug="rival", name="Rival")
         sibling = Agent.objects.create(operator=self.operator, slug="sibling", name="Sibling")
         return {
             "stranger": Client(),
@@ -80,6 +88,8 @@ class FilledProgramme:
             "other operator's token": bearer(other),
             "other agent's token": bearer(sibling),
             **{f"{scope} token": bearer(self.operator, scope) for scope in Scope},
+            "shadow token": bearer(self.operator, Scope.GATE, Scope.TRACES),
+            "sharing token": bearer(self.operator, Scope.READ, Scope.SUBMIT),
             "monitor": Client(headers={"Authorization": f"Bearer {METRICS_TOKEN}"}),
         }
 
@@ -158,6 +168,13 @@ class FilledProgramme:
         AllowedHost.objects.create(host="127.0.0.1", port=self.endpoint.server_port)
         event = self._evaluate(self.practice, Target(self.endpoint.url, key=tag("endpoint_key")))
         self.ids |= {"practice": event.pk, "practice_leaf": event.leaf_id}
+        definitions.define_suite(
+            "own",
+            self.world.rubric,
+            [Case("own", self.text("own_case"))],
+            certifying=False,
+            owner=self.operator,
+        )
 
     def _send_traces(self):
         text, agent = self.text, self.agent
@@ -177,8 +194,26 @@ class FilledProgramme:
         feedback.attach(agent, otel_id, rating=0, comment=text("feedback"))
         finding = trace.findings.get(layer="safety", tool="drop_table")
         checking.overrule(finding, by="owner", because=text("overruling"))
-        promote(agent, [trace], by="owner")
-        self.ids |= {"trace": otel_id, "finding": finding.pk}
+        sort_traces(agent)
+        cluster = agent.clusters.earliest("pk")
+        self.ids |= {"trace": otel_id, "finding": finding.pk, "cluster": cluster.key}
+
+    def _gate(self):
+        text, agent, trace = self.text, self.agent, self.agent.traces.get()
+        result = post_result(agent, promote(agent, [trace], by="owner"), text("gated_release"))
+        record = record_release(result)
+        ReleaseRecord.objects.update(has_fix=True)  # only such records are shown
+        add_note(record, text("release_note"), by="owner")
+        candidate = {"steps": [{"kind": "assistant", "text": text("shadow_answer")}]}
+        run = {"trace_id": trace.otel_id, "revision": trace.revision, "candidate": candidate}
+        shadowing.record_runs(agent, shadowing.PostedRuns(release=text("shadowed"), runs=[run]))
+        self.ids |= {
+            "result": result.pk,
+            "gate_case": result.cases.get().pk,
+            "record": record.pk,
+            "shadowed": quote(text("shadowed")),
+            "shadow_run": agent.shadow_runs.get().pk,
+        }
 
     def _buy(self):
         text = self.text

@@ -1,6 +1,7 @@
 """Every address of the site, by whom it answers. A route that is not here fails test_privacy.
 
-A line is a method if not GET, an address, and after "+" the private fields that its secret opens.
+A line is a method if not GET, an address, and after "+" the private fields that it shows to
+whomever it answers, as an address with a secret in it does. A query is also sent as the body.
 The blanks are `FilledProgramme.ids`. The admin's pages for each model come from its registry.
 """
 
@@ -11,13 +12,15 @@ MEMBERS = TEAM | {"other operator"}
 MANAGERS = frozenset({"manager", "administrator"})
 STAFF = MANAGERS | {"reviewer"}
 SIGNED_IN = MEMBERS | STAFF | {"newcomer"}
-READ, SUBMIT, TRACES, GATE = (
-    frozenset({f"{scope} token"}) for scope in ("read", "submit", "traces", "gate")
-)
+# The one has the scopes `read` and `submit`, and the other `gate` and `traces`.
+SHARING, SHADOW = frozenset({"sharing token"}), frozenset({"shadow token"})
+READ, SUBMIT = SHARING | {"read token"}, SHARING | {"submit token"}
+TRACES, GATE = SHADOW | {"traces token"}, SHADOW | {"gate token"}
 # Each has every scope, and is for something else.
-OTHER_AGENT, OTHER_OPERATOR = {"other agent's token"}, {"other operator's token"}
-OTHER_TOKENS = frozenset(OTHER_AGENT | OTHER_OPERATOR)
-EVERYONE = SIGNED_IN | READ | SUBMIT | TRACES | GATE | OTHER_TOKENS | {"stranger", "monitor"}
+OTHER_OPERATOR = frozenset({"other operator's token"})
+OTHER_TOKENS = OTHER_OPERATOR | {"other agent's token"}
+TOKENS = READ | SUBMIT | TRACES | GATE | OTHER_TOKENS
+EVERYONE = SIGNED_IN | TOKENS | {"stranger", "monitor"}
 NOBODY = frozenset()
 
 _AGENT = "/console/agents/desk"
@@ -81,6 +84,7 @@ _TABLE = {
         /events/{practice}/cases/
         /events/{practice}/bundle.json
         /events/{practice}/commit/
+        /suites/own/
         /agents/sibling/
         /agents/sibling/feed.atom
         /api/v1/events/{practice}
@@ -114,6 +118,26 @@ _TABLE = {
         {_AGENT}/traces/{{trace}}/recording.json
         POST {_AGENT}/traces/{{trace}}/delete/
         POST {_AGENT}/traces/findings/{{finding}}/
+        {_AGENT}/dataset/
+        {_AGENT}/dataset/gaps/
+        {_AGENT}/dataset/versions/
+        {_AGENT}/dataset/settings/
+        {_AGENT}/dataset/v1.jsonl
+        {_AGENT}/dataset/cases/{{trace}}/
+        POST {_AGENT}/dataset/cases/{{trace}}/remove/
+        POST {_AGENT}/dataset/promote/?trace={{trace}}
+        {_AGENT}/gate/
+        {_AGENT}/gate/{{result}}/
+        {_AGENT}/gate/{{result}}/cases/{{gate_case}}/
+        {_AGENT}/shadow/
+        {_AGENT}/shadow/release/?name={{shadowed}}
+        {_AGENT}/shadow/runs/{{shadow_run}}/
+        {_AGENT}/errors/
+        {_AGENT}/errors/{{cluster}}/
+        {_AGENT}/errors/diagnosis/{{trace}}/
+        {_AGENT}/errors/releases/
+        {_AGENT}/errors/releases/{{record}}/
+        /console/suites/own/inputs.csv
         POST /console/team/{{member}}/promote/
         POST /console/team/{{member}}/remove/
         POST /console/invitations/{{invitation}}/withdraw/
@@ -140,6 +164,12 @@ _TABLE = {
         {_API}/events/{{event}}/cases
         {_API}/events/{{practice}}/cases
         {_API}/events/{{event}}/links
+        {_API}/errors
+        {_API}/errors/{{cluster}}
+        {_API}/errors/{{cluster}}/failures
+        {_API}/diagnoses/{{trace}}
+        {_API}/releases
+        {_API}/releases/{{record}}
     """,
     READ | SUBMIT: f"""
         {_API}/runs
@@ -152,7 +182,10 @@ _TABLE = {
         POST {_API}/events/{{event}}/replay
         POST {_API}/certificates/{{certificate}}/renewal
         DELETE {_API}/events/{{event}}/links/{{link}}
-        POST /api/v1/agents/desk/traces/submit
+        POST {_API}/traces/submit
+        PUT {_API}/errors/{{cluster}}/resolution  + result release
+        DELETE {_API}/errors/{{cluster}}/resolution  + result release
+        POST {_API}/diagnoses/{{trace}}
     """,
     READ | OTHER_OPERATOR: """
         /api/v1/operator/spend
@@ -167,13 +200,41 @@ _TABLE = {
         /api/v1/operator/suites
         /api/v1/operator/suites/support/inputs.csv
     """,
-    TRACES: """
-        /api/v1/traces/{trace}
-        POST /api/v1/traces/{trace}/feedback?agent=desk
-        POST /api/v1/agents/desk/traces
+    READ | SUBMIT | {"other agent's token"}: """
+        /api/v1/operator/suites/own/inputs.csv
+    """,
+    TRACES: f"""
+        /api/v1/traces/{{trace}}
+        POST /api/v1/traces/{{trace}}/feedback?agent=desk
+        POST {_API}/traces
     """,
     TRACES | OTHER_TOKENS: """
         POST /v1/traces
+    """,
+    GATE: f"""
+        {_API}/rules
+        {_API}/dataset
+        {_API}/dataset/v1.jsonl
+        {_API}/dataset/cases/{{trace}}
+        {_API}/gate-results
+        POST {_API}/gate-results
+    """,
+    SHADOW: f"""
+        POST {_API}/dataset/cases
+        PATCH {_API}/dataset/cases/{{trace}}
+        DELETE {_API}/dataset/cases/{{trace}}
+        {_API}/shadow?release={{shadowed}}
+        POST {_API}/shadow
+        {_API}/shadow/traces.jsonl?release=next
+    """,
+    GATE | SUBMIT: f"""
+        PATCH {_API}/releases/{{record}}
+    """,
+    SHARING: f"""
+        POST {_API}/events/{{event}}/links
+    """,
+    TOKENS: """
+        /api/v1/operator/token
     """,
     STAFF: """
         /admin/
@@ -238,6 +299,7 @@ class Route:
     audience: frozenset | None
     method: str = "GET"
     opens: frozenset = frozenset()
+    names_a_thing: bool = False
 
 
 def routes(ids):
@@ -245,4 +307,8 @@ def routes(ids):
         for line in filter(str.strip, lines.splitlines()):
             request, _, opens = line.partition(" + ")
             *method, address = request.format_map(ids).split()
-            yield Route(address, audience, *method, opens=frozenset(opens.split()))
+            facts = {
+                "opens": frozenset(opens.split()),
+                "names_a_thing": "{" in request.split("?")[0],
+            }
+            yield Route(address, audience, *method, **facts)

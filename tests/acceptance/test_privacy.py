@@ -1,18 +1,16 @@
 """Who sees what, at every address of the site."""
 
-from urllib.parse import urlsplit
-
-from django.urls import resolve
+from dataclasses import replace
 
 from tests.acceptance.marks import tag
 from tests.acceptance.programme import JUDGE_KEY
 from tests.acceptance.routes import GATE, NOBODY, READ, STAFF, SUBMIT, TEAM, TRACES, routes
-from tests.acceptance.visiting import all_patterns, ask, is_refusal, model_pages
+from tests.acceptance.visiting import ask, is_refusal, model_pages, unlisted
 
 OPERATOR = TEAM | READ
 # Only an administrator can reach an operator's practice, as it could by joining the team.
 PRACTICE = OPERATOR | {"administrator"}
-TRACED = TEAM | TRACES | GATE
+TRACED = OPERATOR | TRACES | GATE
 
 # Who may read each private field. A field that is not here is public.
 READERS = {
@@ -24,6 +22,9 @@ READERS = {
     **dict.fromkeys(["practice_answer", "practice_reasoning"], PRACTICE),
     **dict.fromkeys(["trace", "tool", "field", "argument", "result", "release"], TRACED),
     **dict.fromkeys(["rules", "feedback", "overruling"], TRACED),
+    **dict.fromkeys(["shadowed", "shadow_answer"], TRACED),
+    **dict.fromkeys(["gated_release", "release_note"], TRACED | SUBMIT),
+    "own_case": PRACTICE | SUBMIT | {"other agent's token"},
     "deal": NOBODY,
 }
 
@@ -46,14 +47,16 @@ def secrets_of(filled):
 def test_every_route_answers_its_own_audience_alone_and_leaks_nothing(filled):
     secrets, keys = secrets_of(filled)
     listed, (admin_pages, admin_rows) = list(routes(filled.ids)), model_pages()
+    assert unlisted(listed + admin_pages) == set(), "Add these to tests/acceptance/routes.py."
     visitors, faults, found = filled.visitors, [], set()
     posted = {route.address for route in listed if route.method == "POST"}
 
     def visit(who, route, method):
         response = ask(visitors[who], method, route.address)
-        said = f"{response.headers}{response.body}".replace(route.address, "").lower()
+        said = f"{response.headers}{response.body}".lower()
         for name, (text, readers) in secrets.items():
-            if text.lower() in said:
+            # A page may repeat the address that was asked for.
+            if text.lower() in said and text not in route.address:
                 found.add(name)
                 if who not in readers and name not in route.opens:
                     faults.append(f"{who} reads {name} at {method} {route.address}")
@@ -75,6 +78,14 @@ def test_every_route_answers_its_own_audience_alone_and_leaks_nothing(filled):
             if not is_right:
                 faults.append(f"{who} gets {response.status_code} from {route.address}")
 
+    # One's own agent in the address must not open another's event, run, trace or case.
+    for route in listed:
+        if route.names_a_thing and "/agents/desk/" in route.address:
+            swapped = replace(route, address=route.address.replace("/desk/", "/rival/"))
+            for who in ("other operator", "other operator's token"):
+                if not is_refusal(visit(who, swapped, route.method)):
+                    faults.append(f"{who} is let in to {swapped.address}")
+
     for route in admin_pages:
         for who in ("stranger", "owner", "read token"):
             if not is_refusal(visit(who, route, "GET")):
@@ -90,6 +101,3 @@ def test_every_route_answers_its_own_audience_alone_and_leaks_nothing(filled):
     assert set(secrets) - found == set(keys)
     assert filled.world.server.requests[0].headers["authorization"].endswith(JUDGE_KEY)
     assert filled.endpoint.requests[0].headers["authorization"].endswith(tag("endpoint_key"))
-
-    visited = {resolve(urlsplit(route.address).path).route for route in listed + admin_pages}
-    assert set(all_patterns()) - visited == set(), "Add these to tests/acceptance/routes.py."

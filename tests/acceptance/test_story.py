@@ -145,7 +145,6 @@ def submit_by_upload(owner):
     owner.follow("Add an agent")
     owner.press("Add the agent", name="Help Desk")
     owner.follow("Submit for a certificate")
-    owner.page.get_by_text("and its inputs").click()
     with owner.page.expect_download() as download:
         owner.follow("a spreadsheet to fill in")
     with download.value.path().open(encoding="utf-8-sig", newline="") as file:

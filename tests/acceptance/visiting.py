@@ -1,21 +1,24 @@
 """Asking for every address, as anybody, without changing the programme."""
 
 import copy
+from urllib.parse import urlsplit
 
 from django.contrib import admin
 from django.contrib.admin.utils import quote
 from django.db import transaction
-from django.urls import get_resolver, reverse
+from django.urls import get_resolver, resolve, reverse
 
 from tests.acceptance.routes import Route
 
+_FORM = "application/x-www-form-urlencoded"
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _TURNED_AWAY = ("/accounts/login/", "/admin/login/", "/console/join/")
 
 
 def ask(client, method, address):
     cookies = copy.deepcopy(client.cookies)
     with transaction.atomic():
-        response = client.generic(method, address)
+        response = client.generic(method, address, urlsplit(address).query, _FORM)
         body = response.getvalue().decode()
         transaction.set_rollback(True)
     client.cookies = cookies
@@ -28,14 +31,24 @@ def is_refusal(response):
     return response.status_code in (401, 403, 404, 405) or sent_to.startswith(_TURNED_AWAY)
 
 
-def all_patterns(patterns=None, prefix=""):
-    """Each as `ResolverMatch.route` gives it."""
-    for entry in get_resolver().url_patterns if patterns is None else patterns:
-        route = prefix + str(entry.pattern).removeprefix("^") if prefix else str(entry.pattern)
+def unlisted(routes):
+    """The site's patterns, and its API views' methods, that none of these routes reaches."""
+    reached = set()
+    for route in routes:
+        pattern = resolve(urlsplit(route.address).path).route
+        reached |= {pattern, f"{route.method} {pattern}"}
+    return set(_patterns(get_resolver().url_patterns)) - reached
+
+
+def _patterns(entries, prefix=""):
+    for entry in entries:
+        pattern = prefix + str(entry.pattern).removeprefix("^") if prefix else str(entry.pattern)
         if hasattr(entry, "url_patterns"):
-            yield from all_patterns(entry.url_patterns, route)
+            yield from _patterns(entry.url_patterns, pattern)
+        elif view := getattr(entry.callback, "cls", None):
+            yield from (f"{m} {pattern}" for m in _METHODS if hasattr(view, m.lower()))
         else:
-            yield route
+            yield pattern
 
 
 def model_pages():

@@ -6,7 +6,9 @@ import time_machine
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
+from django.utils.formats import date_format
 
+from certification.certificates.decisions import request_evidence
 from evaluations.agents.models import Agent
 from evaluations.agents.versions import Declaration
 from evaluations.events.models import Event
@@ -18,7 +20,6 @@ from tests.support.server import verdict
 from tests.support.world import cases
 
 HOME = "/console/agents/helper/"
-MARKUP = "<img src=x>"
 
 
 @pytest.fixture
@@ -100,24 +101,6 @@ def test_an_operator_asks_for_renewal(owner, world, agent):
     assert "Ask for renewal" not in page.text
 
 
-def test_markup_stays_text(owner, world, agent, open_suite, client):
-    Agent.objects.update(name=MARKUP)
-    agent.operator.name = MARKUP
-    agent.operator.save()
-    world.server.respond = lambda request: verdict(8, reasoning=MARKUP)
-    declaration = Declaration(MARKUP, MARKUP, MARKUP, [{"name": MARKUP}])
-    event = world.evaluate(MARKUP, agent=agent, suite=open_suite, declaration=declaration)
-    owner.post("/console/tokens/", {"name": MARKUP, "scopes": "read"})
-    within = ["", "submit/", "runs/", f"events/{event.pk}/", f"events/{event.pk}/links/"]
-    pages = [share(owner, event, MARKUP), "/console/", "/console/team/", "/console/tokens/"]
-    for address in [*pages, *(HOME + page for page in within)]:
-        page = owner.get(address)
-        assert "&lt;img src=x&gt;" in page.text, address
-        assert MARKUP not in page.text, address
-        assert "default-src 'self'" in page["Content-Security-Policy"]
-        assert "unsafe" not in page["Content-Security-Policy"]
-
-
 def test_pages_take_no_more_queries_as_the_record_grows(owner, world, agent):
     api = bearer(agent.operator)
 
@@ -148,3 +131,11 @@ def test_the_dashboard_shows_an_integrity_flag(owner, world, agent):
     judge, substitute = world.spring.seated[0], world.judge("stand-in")
     withdraw_judge(judge, "compromised", substitute=substitute, reason="Its prompt leaked.")
     assert "Its prompt leaked." in owner.get(HOME).text
+
+
+def test_a_request_for_evidence_is_shown_until_the_evidence_comes(owner, world, agent):
+    due = timezone.now().date() + timedelta(days=9)
+    request_evidence(world.evaluate(9, agent=agent), due=due, reason="It is getting old.")
+    assert f"by {date_format(due)}.</strong> Staff asked for it: It is" in owner.get(HOME).text
+    world.evaluate(8, agent=agent)
+    assert "Staff asked for it" not in owner.get(HOME).text

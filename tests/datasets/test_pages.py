@@ -1,19 +1,13 @@
-import shutil
-
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from playwright.sync_api import sync_playwright
 
-from evaluations.agents.models import Operator
 from replays.datasets import shadowing
 from replays.datasets.editing import terms_of
 from replays.datasets.models import Dataset, DatasetVersion
 from replays.datasets.promotion import promote
+from tests.acceptance.browser import chromium, needs_chromium
 from tests.datasets.support import arrive, failure, post_result, run
-from tests.staff.test_browser import QUIET
-from tests.support.console import bearer, person
 
 HOME = "/console/agents/helper/"
 LISTS = ["dataset/", "dataset/gaps/", "dataset/versions/", "dataset/settings/", "gate/", "shadow/"]
@@ -40,20 +34,6 @@ def pages(agent, traces, dataset):
 
 def test_each_page_works_while_there_is_nothing_to_show(agent, owner):
     assert {owner.get(HOME + path).status_code for path in LISTS} == {200}
-
-
-def test_another_operator_sees_and_changes_nothing(pages, traces, dataset):
-    rival = Operator.objects.create(name="Outsider Ltd")
-    outsider, token, key = person("outsider", rival), bearer(rival), traces[0].otel_id
-    api = ["rules", "dataset", "dataset/v1.jsonl", f"dataset/cases/{key}", "gate-results"]
-    responses = [
-        *(outsider.get(path) for path in [*pages, f"{HOME}dataset/v1.jsonl"]),
-        outsider.post(f"{HOME}dataset/cases/{key}/remove/"),
-        outsider.post(f"{HOME}dataset/promote/", {"trace": key}),
-        *(token.get(f"/api/v1/operator/agents/helper/{path}") for path in api),
-        token.get("/api/v1/operator/agents/helper/shadow/traces.jsonl?release=a"),
-    ]
-    assert {response.status_code for response in responses} == {404}
 
 
 def test_no_page_asks_more_of_the_database_as_it_fills(pages, agent, owner):
@@ -96,24 +76,12 @@ def test_the_schedule_can_be_turned_off(agent, owner):
     assert (Dataset.of(agent).is_scheduled, Dataset.of(agent).scheduled_limit) == (False, 20)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_an_operator_edits_a_case_on_pages_that_anyone_can_use(
-    live_server, pages, agent, traces, owner
-):
+@needs_chromium
+def test_an_operator_edits_a_case_in_the_browser(live_server, dataset, agent, traces, owner):
     session = {"name": "sessionid", "value": owner.session.session_key, "url": live_server.url}
-    complaints = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=[f"--disable-{flag}" for flag in QUIET]
-        )
-        page = browser.new_page(viewport={"width": 375, "height": 800}, base_url=live_server.url)
+    with chromium() as browser:
+        page = browser.new_page(base_url=live_server.url)
         page.context.add_cookies([session])
-        page.on("console", lambda said: said.type == "error" and complaints.append(said.text))
-        for path in pages:
-            page.goto(path)
-            assert (complaints, page.evaluate("document.documentElement.scrollWidth")) == ([], 375)
-            found = Axe().run(page, options={"preload": False}).response["violations"]
-            assert not [violation["id"] for violation in found], path
         page.goto(f"{HOME}dataset/cases/{traces[0].otel_id}/")
         page.get_by_role("button", name="Save").click()
         page.get_by_text("Nothing changed").wait_for()

@@ -3,12 +3,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from evaluations.agents.models import Agent
-from evaluations.agents.versions import Declaration
 from evaluations.capture.captures import Target, start_capture
 from tests.support.server import error
-
-MARKUP = "<script>alert(1)</script>"
 
 
 def public_paths(event):
@@ -29,17 +25,6 @@ def public_paths(event):
         "/agents/helper/feed.atom",
         "/agents/helper/request/",
     ]
-
-
-def test_public_pages_hold_no_private_text_and_keep_markup_as_text(world, client):
-    original = world.evaluate(9, declaration=Declaration(MARKUP, MARKUP, "Private prompt"))
-    Agent.objects.update(name=MARKUP, description=MARKUP)
-    world.certify(original)
-    for path in public_paths(world.replay(original, note=MARKUP)):
-        response = client.get(path)
-        assert response.status_code == 200
-        assert not any(word in response.text for word in ("Private", "Secret", "JUDGE_KEY"))
-        assert path.startswith("/api/") or MARKUP not in response.text
 
 
 def test_practice_results_are_not_public(world, client):

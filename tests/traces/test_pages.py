@@ -18,7 +18,6 @@ from evaluations.traces.configuring import save_rules
 from evaluations.traces.models import Parcel, Trace, Tracing
 from evaluations.traces.trends import releases
 from tests.support.shared import SHARED, needs_shared
-from tests.traces.conftest import logged_in
 from tests.traces.support import Sender, document, run, seal, span, tool, trace_id
 
 HOME = "/console/agents/desk/traces/"
@@ -82,16 +81,6 @@ def test_a_finding_stands_at_its_step_on_its_page_and_is_overruled_there(agent, 
     assert member.post(action, {"because": "Agreed."}).url == f"{address}?page=2#step-150"
     assert agent.traces.get().safety is True
     assert "forbidden_tool" in member.get(f"{HOME}rules/").text
-
-
-def test_an_outsider_finds_none_of_the_pages(stocked, agent, rival, client):
-    outsider, one = logged_in(rival.operator, "outsider"), f"{trace_id(2)}/"
-    pages = ["", "trends/", "send/", "rules/", "settings/", "submit/", one, f"{one}recording.json"]
-    writes = [f"{one}delete/", f"findings/{agent.trace_findings.first().pk}/"]
-    assert {outsider.post(HOME + path).status_code for path in pages + writes} == {404}
-    assert {client.get(HOME + path).status_code for path in pages} == {302}
-    theirs = "/console/agents/rival/traces/"
-    assert {outsider.post(theirs + path).status_code for path in [one, *writes]} == {404}
 
 
 def test_staff_see_that_a_trace_exists_and_none_of_its_text(stocked, admin_client):
