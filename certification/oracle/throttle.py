@@ -23,7 +23,7 @@ class ReadThrottle(BaseThrottle):
         if minute != ReadThrottle._minute:
             ReadThrottle._minute, ReadThrottle._reads = minute, Counter()
         self._reads[client] += 1
-        return self._reads[client] <= settings.API_READS_PER_MINUTE
+        return self._reads[client] <= int(settings.API_READS_PER_MINUTE)
 
     def wait(self) -> float:
         return 60 - time.time() % 60
