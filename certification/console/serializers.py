@@ -124,7 +124,7 @@ class EvidenceLinkSerializer(serializers.Serializer):
         min_value=1, max_value=MAX_LINK_DAYS, default=7, write_only=True
     )
     expires_at = serializers.DateTimeField(read_only=True)
-    url = serializers.CharField(read_only=True, help_text="Given only once.")
+    url = serializers.CharField(read_only=True, allow_null=True, help_text="Given only once.")
 
 
 class RenewalSerializer(serializers.Serializer):

@@ -22,7 +22,7 @@ def sentences(account: Account) -> list[str]:
 
 
 def describe_forecast(estimate: Estimate) -> str:
-    opening = f"The suite now uses panel {estimate.to_panel.name}, which has not judged this yet."
+    opening = f"The suite now uses panel {estimate.to_panel}, which has not judged this yet."
     if (expected := estimate.expected) is None:
         return f"{opening} {_too_little(estimate)}"
     return (

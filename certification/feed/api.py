@@ -70,18 +70,18 @@ class FailuresView(FeedView):
 class ResolutionView(FeedView):
     serializer_class = serializers.ResolutionSerializer
 
-    @extend_schema(responses=serializers.FeedEntrySerializer)
+    @extend_schema(responses={204: None})
     def put(self, request: Request, slug: str, key: str) -> Response:
         """Resolve a cluster."""
         cluster = self.cluster()
         resolving.resolve(cluster, **self.given().validated_data, by=f"Token {self.token.name}")
-        return self.shown(cluster)
+        return Response(status=204)
 
-    @extend_schema(responses={200: serializers.FeedEntrySerializer})
+    @extend_schema(responses={204: None})
     def delete(self, request: Request, slug: str, key: str) -> Response:
         """Open a cluster again."""
-        resolving.reopen(cluster := self.cluster())
-        return self.shown(cluster)
+        resolving.reopen(self.cluster())
+        return Response(status=204)
 
 
 class DiagnosisView(FeedView):

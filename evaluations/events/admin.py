@@ -2,6 +2,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
+from django.utils.html import format_html
 
 from evaluations.events.models import Event, Judgment, Parameters, Run, Scorecard
 from evaluations.ledger.admin import ReadOnlyAdmin, as_json, blob_text
@@ -60,7 +61,8 @@ class JudgmentAdmin(ReadOnlyAdmin):
         return judgment.run.event
 
     def reply_text(self, judgment: Judgment) -> str:
-        return blob_text(judgment.reply)
+        reply = judgment.reply
+        return "Erased" if reply.body is None else format_html("<pre>{}</pre>", reply.value["text"])
 
 
 @admin.register(Scorecard)

@@ -15,7 +15,7 @@ from evaluations.capture.models import Capture
 from evaluations.errors import Refused
 from evaluations.events.estimates import Estimate, estimate
 from evaluations.events.judging import Judging
-from evaluations.events.models import Run, Standing
+from evaluations.events.models import Event, Judgment, Run, Standing
 from evaluations.evidence.intake import Draft, draft_evidence
 from evaluations.evidence.models import Evidence
 from evaluations.evidence.trajectory import Recording
@@ -23,7 +23,8 @@ from evaluations.ledger.locks import Lock, locked
 from evaluations.prepared import prepared
 from evaluations.programme.models import Programme
 from evaluations.scoring import definitions
-from evaluations.scoring.models import Panel, Suite
+from evaluations.scoring.models import Judge, Panel, Suite
+from evaluations.scoring.replies import Status
 from evaluations.work import jobs
 from evaluations.work.calls import Cause
 from evaluations.work.models import Chunk, Job
@@ -179,13 +180,16 @@ def start_run(
     **purpose: Any,
 ) -> Run:
     """Queue the judging. The caller holds the LOG lock, and afterwards wakes or is a worker."""
+    kept = _kept_from_replaced_run(evidence, panel, standing, purpose.get("replay_of"))
     job = Job.objects.create(kind=Judging.kind, payer=payer, priority=priority)
     plan = {
-        judge.profile.lane: [([judge.pk, case], most) for case, most in calls]
+        judge.profile.lane: [
+            ([judge.pk, case], most) for case, most in calls if (judge, case) not in kept
+        ]
         for judge, calls in planned.calls.items()
     }
     jobs.enqueue(job, plan)
-    return Run.objects.create(
+    run = Run.objects.create(
         job=job,
         evidence=evidence,
         panel=panel,
@@ -194,6 +198,22 @@ def start_run(
         estimated_unpriced_tokens=planned.likely.unpriced_tokens,
         **purpose,
     )
+    for (judge, _), judgment in kept.items():
+        judgment.pk, judgment.run, judgment.judge = None, run, judge
+    Judgment.objects.bulk_create(kept.values())
+    return run
+
+
+def _kept_from_replaced_run(
+    evidence: Evidence, panel: Panel, standing: str, replay_of: Event | None
+) -> dict[tuple[Judge, str], Judgment]:
+    """Mending one judge must not have the others asked again for verdicts that they gave."""
+    last = evidence.runs.filter(standing=standing, replay_of=replay_of).order_by("pk").last()
+    if last is None or last.job.state != Job.State.REPLACED:
+        return {}
+    seats = {judge.digest: judge for judge in panel.seated}
+    given = last.judgments.filter(status=Status.OK, judge__digest__in=seats)
+    return {(seats[j.judge.digest], j.case.key): j for j in given.select_related("judge", "case")}
 
 
 def picked_up(run: Run) -> Run:

@@ -49,7 +49,7 @@ def start_judging(at: datetime | None = None) -> list[Job]:
     started = []
     for tracing in Tracing.objects.filter(judged_percent__gt=0).select_related("agent__operator"):
         agent, panel = tracing.agent, tracing.panel
-        if panel is None or (agent.operator and agent.operator.approved_at is None):
+        if panel is None or (agent.operator and agent.operator.hindrance):
             continue
         if open_jobs(agent).exists():
             # Nobody is waiting to ask again once a judge's key has been mended.

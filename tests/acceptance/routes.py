@@ -183,8 +183,8 @@ _TABLE = {
         POST {_API}/certificates/{{certificate}}/renewal
         DELETE {_API}/events/{{event}}/links/{{link}}
         POST {_API}/traces/submit
-        PUT {_API}/errors/{{cluster}}/resolution  + result release
-        DELETE {_API}/errors/{{cluster}}/resolution  + result release
+        PUT {_API}/errors/{{cluster}}/resolution
+        DELETE {_API}/errors/{{cluster}}/resolution
         POST {_API}/diagnoses/{{trace}}
     """,
     READ | OTHER_OPERATOR: """

@@ -8,7 +8,7 @@ from django.utils import timezone
 from evaluations.agents.models import Operator
 from evaluations.agents.versions import Declaration, declare_version, find_or_create_agent
 from evaluations.errors import Refused
-from evaluations.events.models import Event
+from evaluations.events.models import Event, Judgment
 from evaluations.events.runs import prepare_submission, submit
 from evaluations.evidence.models import Evidence
 from evaluations.evidence.trajectory import Kind, Step, Trajectory
@@ -137,3 +137,15 @@ def test_a_rubrics_own_rules_apply_when_its_layers_certify(world):
         submit(find_or_create_agent("a"), prepare_submission(version.suite, given))
     )
     assert event.composite == 50
+
+
+def test_mending_one_judge_asks_the_others_for_nothing_that_they_gave(world):
+    world.server.respond = lambda r: error(404) if r.model == "spring-0" else by_worth(r)
+    world.work(world.submit(8))
+    given, world.server.requests = Judgment.objects.count(), []
+    judges = [world.judge("spring-0", model="openai/mended"), *world.spring.seated[1:]]
+
+    event = world.evaluate(8, panel=definitions.define_panel("spring", judges)[0])
+
+    assert (event.composite, event.run.judgments.count()) == (80, 30)
+    assert 0 < given == 30 - len(world.server.requests)

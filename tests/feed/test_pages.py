@@ -90,8 +90,10 @@ def test_the_api_lists_and_resolves_clusters(agent):
     assert (entry["count"], entry["cluster"]["representative"]) == (2, trace.otel_id)
     path = f"{API}/{entry['cluster']['key']}"
     assert client.get(f"{path}/failures").json()["results"][0]["trace_id"] == trace.otel_id
-    resolved = client.put(f"{path}/resolution", {"fixed_in": "1.1"}, "application/json").json()
+    client.put(f"{path}/resolution", {"fixed_in": "1.1"}, "application/json")
+    resolved = client.get(path).json()
     assert resolved["cluster"]["state"] == "resolved"
     assert client.get(API).json()["count"] == 0
     assert client.get(API, {"state": "lost"}).status_code == 400
-    assert client.delete(f"{path}/resolution").json()["cluster"]["state"] == "open"
+    assert client.delete(f"{path}/resolution").status_code == 204
+    assert client.get(path).json()["cluster"]["state"] == "open"
