@@ -1,11 +1,14 @@
 """Seeing a run through from a command, and describing its event."""
 
+import contextlib
 import time
 from argparse import ArgumentParser
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 from django.core.management import CommandError
+from django.db.models import QuerySet
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
@@ -13,12 +16,16 @@ from certification.oracle.serializers import EventSerializer
 from certification.site.commands import PAUSED, RejudgeCommand
 from certification.site.wording import describe_lineage, describe_result
 from evaluations.events.models import Event, Run
+from evaluations.ledger.locks import shared_now
 from evaluations.scoring.arithmetic import shown
 from evaluations.work import jobs
 from evaluations.work.calls import Usage
 from evaluations.work.explanations import explain
 from evaluations.work.models import Job
 from evaluations.work.worker import TICK_SECONDS, work_until_done
+
+# How long after a command is killed workers take its run over.
+ATTENDED_FOR = timedelta(seconds=30)
 
 
 class JudgingCommand(RejudgeCommand):
@@ -76,7 +83,7 @@ def follow(job: Job, *, worker: bool = False) -> None:
         if worker:
             _wait_for_worker(job, show_progress)
         else:
-            work_until_done(scope, on_tick=show_progress)
+            _work_here(scope, show_progress)
     job.refresh_from_db()
     if job.state == Job.State.REPLACED:
         raise CommandError("This run was replaced by one under another panel.")
@@ -93,6 +100,25 @@ def describe_usage(usage: Usage) -> str:
     if not usage.unpriced_tokens:
         return f"${usage.cost:,.2f}"
     return f"${usage.cost:,.2f} and {unpriced}" if usage.cost else unpriced
+
+
+def _work_here(scope: QuerySet[Job], on_tick: Callable[[], None]) -> None:
+    """Workers keep off meanwhile: one that lacks a judge's key would pause the job."""
+    renew_at = 0.0
+
+    def attend() -> None:
+        nonlocal renew_at
+        if time.monotonic() >= renew_at:
+            with contextlib.suppress(*jobs.DATABASE_AWAY):  # the work itself waits for it
+                scope.update(attended_until=shared_now() + ATTENDED_FOR)
+            renew_at = time.monotonic() + ATTENDED_FOR.total_seconds() / 6
+        on_tick()
+
+    attend()
+    try:
+        work_until_done(scope, on_tick=attend)
+    finally:
+        scope.update(attended_until=None)
 
 
 def _wait_for_worker(job: Job, on_tick: Callable[[], None]) -> None:

@@ -23,7 +23,7 @@ from evaluations.ledger.locks import Lock, locked
 from evaluations.scoring.models import Suite
 from evaluations.work import jobs
 from evaluations.work.calls import Cause, Usage
-from evaluations.work.models import Chunk, Job, Lane
+from evaluations.work.models import Job, Lane
 
 KIND = "capture"
 CALLS_AT_ONCE = 8
@@ -139,8 +139,7 @@ def close(capture: Capture) -> None:
 def _abandon(captures: QuerySet[Capture], failure: str) -> list[Capture]:
     paused = list(captures.filter(job__state=Job.State.PAUSED))
     for capture in paused:
-        Job.objects.filter(pk=capture.pk).update(state=Job.State.REPLACED)
-        Chunk.objects.filter(job=capture.pk).delete()
+        jobs.replace(Job.objects.filter(pk=capture.pk))
         capture.failure = failure
         close(capture)
     return paused

@@ -27,7 +27,7 @@ from evaluations.scoring.models import Judge, Panel, Suite
 from evaluations.scoring.replies import Status
 from evaluations.work import jobs
 from evaluations.work.calls import Cause
-from evaluations.work.models import Chunk, Job
+from evaluations.work.models import Job
 
 _LONG_AGO, _FAR_OFF = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 
@@ -224,10 +224,7 @@ def picked_up(run: Run) -> Run:
 
 def replace_stuck(runs: QuerySet[Run]) -> None:
     """Retire paused runs in favour of another panel. None of them has shown a score."""
-    with locked(Lock.WORK):
-        stuck = list(runs.filter(job__state=Job.State.PAUSED).values_list("pk", flat=True))
-        Job.objects.filter(pk__in=stuck).update(state=Job.State.REPLACED)
-        Chunk.objects.filter(job__in=stuck).delete()
+    jobs.replace(Job.objects.filter(pk__in=runs.values("pk"), state=Job.State.PAUSED))
 
 
 def _existing_run(evidence: Evidence, panel: Panel) -> Run | None:

@@ -63,9 +63,7 @@ def start_judging(at: datetime | None = None) -> list[Job]:
 
 def call_off(agent: Agent) -> None:
     """Stop sending this agent's traces to judges. Needs `Lock.WORK` and the agent's lock."""
-    stopped = list(open_jobs(agent).values_list("pk", flat=True))
-    Job.objects.filter(pk__in=stopped).update(state=Job.State.REPLACED)
-    Chunk.objects.filter(job__in=stopped).delete()
+    stopped = jobs.replace(open_jobs(agent))
     agent.traces.filter(awaits_judges=True).update(awaits_judges=False)
     agent.traces.filter(sample__in=stopped).update(sample=None)
 

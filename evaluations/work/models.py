@@ -79,6 +79,9 @@ class Job(models.Model):
     )
     pause_message = models.TextField(blank=True)
     paused_at = models.DateTimeField(null=True)
+    attended_until = models.DateTimeField(
+        null=True, help_text="A command is making its calls, with keys that workers may lack."
+    )
     calls = models.PositiveIntegerField(default=0)
     calls_done = models.PositiveIntegerField(default=0)
     cost = models.DecimalField(**COST, default=0)

@@ -9,6 +9,7 @@ from typing import Any
 from celery import shared_task
 from celery.signals import worker_init, worker_shutdown, worker_shutting_down
 from django.db import connection
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from evaluations.ledger.locks import Lock, locked
@@ -49,11 +50,12 @@ def sweep() -> None:
 
 
 def keep_working(stop: threading.Event) -> None:
+    unattended = Job.objects.exclude(attended_until__gt=Now())
     while not stop.is_set():
         _wanted.clear()
         try:
-            if Job.objects.filter(state=Job.State.RUNNING).exists():
-                work_until_done(Job.objects.all(), stop=stop, patience=math.inf)
+            if unattended.filter(state=Job.State.RUNNING).exists():
+                work_until_done(unattended, stop=stop, patience=math.inf)
         except Exception as error:
             is_bug = not isinstance(error, jobs.DATABASE_AWAY)
             logger.error("The worker's loop failed: %s. Trying again.", error, exc_info=is_bug)

@@ -1,9 +1,11 @@
 """Moving a campaign on. All its state is in rows, so any process can take the next step."""
 
 from dataclasses import asdict
+from decimal import Decimal
 from typing import Any
 
 from django.db.models import F, QuerySet, Sum
+from django.db.models.functions import Greatest
 from django.dispatch import Signal
 
 from evaluations.errors import Refused
@@ -156,10 +158,10 @@ def _can_pay(campaign: Campaign, most: Usage) -> bool:
             _pause_for_budget(campaign, spent, "The next replay could cost up to", most)
         return False
     reserved = campaign.items.under_way().filter(is_own_run=True)
-    unspent = reserved.aggregate(
-        cost=Sum(F("most_cost") - F("run__job__cost"), default=0),
-        unpriced_tokens=Sum(F("most_unpriced_tokens") - F("run__job__unpriced_tokens"), default=0),
-    )
+    # Lapsed leases can take a replay past its most, which frees nothing for the others.
+    cost = Greatest(F("most_cost") - F("run__job__cost"), Decimal(0))
+    tokens = Greatest(F("most_unpriced_tokens") - F("run__job__unpriced_tokens"), 0)
+    unspent = reserved.aggregate(cost=Sum(cost, default=0), unpriced_tokens=Sum(tokens, default=0))
     return campaign.affords(spent + Usage(**unspent) + most)
 
 

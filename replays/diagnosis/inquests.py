@@ -17,7 +17,7 @@ from evaluations.traces.configuring import panels_on_offer
 from evaluations.traces.models import Trace, Tracing
 from evaluations.work import jobs
 from evaluations.work.calls import Call, Cause, Context, Usage
-from evaluations.work.models import Chunk, Job
+from evaluations.work.models import Job
 from replays.diagnosis.causes import briefs, passes
 from replays.diagnosis.causes.judges import asker
 from replays.diagnosis.context import diagnose_trace, has_failed
@@ -85,9 +85,7 @@ def ask_judge(trace: Trace, judge: Judge) -> Inquest:
         if inquest and inquest.judge == judge and inquest.job.is_open:
             jobs.resume(Job.objects.filter(pk=inquest.pk).exclude(pause_cause=Cause.STAFF))
         elif not (inquest and inquest.judge == judge and (inquest.review or {}).get("causes")):
-            unfinished = Job.objects.filter(inquest__trace=trace, state=Job.State.PAUSED)
-            Chunk.objects.filter(job__in=unfinished).delete()
-            unfinished.update(state=Job.State.REPLACED)
+            jobs.replace(Job.objects.filter(inquest__trace=trace, state=Job.State.PAUSED))
             job = Job.objects.create(kind=Inquest.JOB_KIND, payer=operator)
             inquest = trace.inquests.create(job=job, revision=trace.revision, judge=judge)
             jobs.enqueue(job, {judge.profile.lane: [(trace.pk, most)]})

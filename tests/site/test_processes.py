@@ -150,3 +150,14 @@ def test_parts_that_run_apart_make_a_ready_site_together(installation):
                 wait_until(lambda: site.is_up("/readyz"))
             finally:
                 others.terminate()
+
+
+def test_a_command_with_the_key_finishes_beside_a_server_without_it(installation, judges, held):
+    programme = installation.folder / "p.yaml"
+    programme.write_text(programme.read_text().replace("4}", "4, api_key_env: LATE_KEY}"))
+    installation.json("load", "p.yaml")
+    held.set()
+    with installation.serving():
+        installation.environment["LATE_KEY"] = "set-in-another-terminal"
+        installation.json(*EVALUATE, "--agent=first")  # by now the worker has started
+        assert installation.json(*EVALUATE)["scored_cases"] == CASES
