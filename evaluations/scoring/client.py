@@ -156,7 +156,8 @@ class ModelJudge:
             fingerprint=printable(body.get("system_fingerprint"), 200),
             latency_ms=latency_ms,
         )
-        if response.status == 200:
+        # A provider may bill a call that we gave up waiting for.
+        if response.status == 200 or latency_ms >= self._access.timeout * 1000:
             context.usage += self._meter(answer, mapping(body.get("usage")), exhibit)
         else:
             answer.input_tokens, answer.output_tokens, answer.cost = 0, 0, Decimal(0)

@@ -255,3 +255,12 @@ def test_a_stopping_worker_saves_what_is_answered_and_puts_the_rest_back(world):
     assert not Chunk.objects.leased().exists()
     world.finish(run)
     assert len(world.server.requests) == 30
+
+
+def test_a_call_that_timed_out_is_not_taken_to_be_free(world):
+    delays = iter([1.3])
+    world.server.respond = lambda request: time.sleep(next(delays, 0)) or by_worth(request)
+    panel = world.panel("slow", 1, timeout=1, input_price=2, output_price=10)
+    event = world.evaluate(8, suite=world.add_suite("one", 1), panel=panel)
+    assert event.cost is None
+    assert Spend.objects.get().cost > Decimal("0.003")
