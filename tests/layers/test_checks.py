@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from evaluations.evidence.trajectory import Harness, Kind, Step, Tool
@@ -225,6 +225,7 @@ _JSON = st.recursive(
 )
 
 
+@example([({}, {})], {"required": [None]})
 @given(st.lists(st.tuples(_JSON, _JSON), max_size=3), st.dictionaries(_KEYS, _JSON, max_size=3))
 def test_any_run_scores_to_json_that_a_database_can_hold(calls, schema):
     steps = [Step(Kind.TOOL_CALL, "", "set_doc", a, json.dumps(r)) for a, r in calls]

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -69,6 +70,11 @@ class ModelServer(ThreadingHTTPServer):
         self.in_flight = self.peak_in_flight = 0
         self.lock = threading.Lock()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
+
+    def handle_error(self, request, address):
+        # Tests kill clients, and let them time out.
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, address)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()

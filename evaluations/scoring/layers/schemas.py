@@ -81,7 +81,8 @@ def _explained(error: Any) -> Iterator[Violation]:
         if error.validator != "additionalProperties" or "properties" not in error.schema:
             yield Violation(code, path, message)
         return
-    missing = [key for key in error.schema.get("required", ()) if key not in error.instance]
+    required = (key for key in error.schema.get("required", ()) if isinstance(key, str))
+    missing = [key for key in required if key not in error.instance]
     declared = error.schema.get("properties", {})
     unknown = [key for key in error.instance if declared and key not in declared][:MAX_VIOLATIONS]
     for key in missing[:MAX_VIOLATIONS]:
