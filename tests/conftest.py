@@ -20,6 +20,11 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Every process must collect the same ids, and compressed bytes hold the time."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _flush_past_the_triggers():
     """Transactional tests end with a flush, whose post_migrate signal puts the triggers back."""

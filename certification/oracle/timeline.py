@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from certification.certificates.models import Tier
 from certification.site.charts import Axis
-from evaluations.events.models import Event
+from evaluations.events.models import Event, Standing
 
 MOST_POINTS = 30
 _TOP, _BOTTOM = 16, 216
@@ -44,7 +44,8 @@ def timeline(events: Iterable[Event], tiers: Iterable[Tier]) -> Timeline | None:
     Only the suite version of the newest evidence is drawn: versions are never compared. Pass
     events with `evidence` selected, as `with_lineage` gives them.
     """
-    scored = sorted((e for e in events if e.composite is not None), key=attrgetter("leaf_id"))
+    whole = (e for e in events if e.standing != Standing.CANARY)  # a canary judges a few cases
+    scored = sorted((e for e in whole if e.composite is not None), key=attrgetter("leaf_id"))
     if not scored:
         return None
     version = max(scored, key=lambda e: (e.counts, e.evidence_id)).evidence.suite_version_id

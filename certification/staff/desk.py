@@ -39,6 +39,9 @@ JOBS = {
         "Drift": "Drift",
         "Withdrawal": "Withdrawn judges",
         "Flag": "Integrity flags",
+        "CanaryRound": "Canary rounds",
+        "StaffScore": "Calibration",
+        "Import": "Imported scores",
     },
     "Keep work moving": {
         "Job": "Runs",

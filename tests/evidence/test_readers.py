@@ -84,7 +84,7 @@ def test_a_file_reads_the_same_however_it_was_saved(saved):
         ('{"case": 1, "messages": [{"role": "assistant", "text": "a"}]}', 'neither "content"'),
         ('{"case": 1, "messages": [{"role": "tool", "content": "a"}]}', "answers no open tool"),
     ],
-    ids=lambda value: repr(value)[:40],
+    ids=lambda value: value[:40] if isinstance(value, str) else None,
 )
 def test_a_broken_file_is_refused_with_its_place_and_cause(content, complaint):
     with pytest.raises(BadFile, match=complaint):
