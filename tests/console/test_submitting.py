@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 from dataclasses import replace
 
 import pytest
@@ -139,4 +140,4 @@ def test_a_suite_that_takes_no_uploads_gives_out_nothing(owner, world):
     assert "not given out" in owner.get("/console/suites/basics/inputs.csv", follow=True).text
     refused = propose(owner, file=upload(9, count=1)).text
     assert "takes no uploads" in refused
-    assert "c001" not in refused
+    assert not re.search(r"(?<![\w-])c001(?![\w-])", refused)  # not as part of a random id

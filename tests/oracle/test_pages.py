@@ -55,7 +55,8 @@ def test_each_judges_number_is_shown_with_the_trimmed_ones_struck_out(world, cli
     assert re.findall(r"<s>([\d.]+)</s>", page) == ["1", "10"]
     assert "c025" in page
     assert "<strong>70.00</strong>" in page
-    assert "c004" not in client.get(f"/events/{event.pk}/cases/?case=C003").text
+    found = client.get(f"/events/{event.pk}/cases/?case=C003").text
+    assert re.findall(r">(c\d{3})<", found) == ["c003"]
 
 
 @given(st.lists(st.integers(0, 10), min_size=1, max_size=11), st.integers(0, 4))
