@@ -176,6 +176,8 @@ def test_a_model_or_an_endpoint_plays_under_its_new_prompt(play, kind):
         _, [run] = play([case], kind, server.url, "--model=openai/m", "--prompt=prompt.txt")
     assert (run.trajectory.steps[0].text, run.trajectory.answer) == ("New prompt.", "A, B, C")
     assert "Old prompt" not in repr(server.requests)
+    # An endpoint is only sent the name, and may run any model.
+    assert run.harness.model == ("" if kind == "--endpoint" else "openai/m")
 
 
 def test_an_endpoint_can_call_the_tools_itself_over_mcp(play):

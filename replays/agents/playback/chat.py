@@ -51,7 +51,7 @@ class ModelAgent:
         providers.warm_up()  # now, so that no turn's clock runs meanwhile
 
     async def play(self, turn: Turn, seconds: float) -> None:
-        turn.tools = self._tools or turn.tools
+        turn.model, turn.tools = self._model.model, self._tools or turn.tools
         model = replace(self._model, sampling=self._model.sampling | _offered(turn))
         try:
             line = providers.Line(model, None, self._key, seconds)

@@ -95,11 +95,12 @@ class Playback:
             failure=next((played.failure for played in turns if played.failure), ""),
             obstacle=next((played.obstacle for played in turns if played.obstacle), ""),
         )
-        tools = turns[0].turn.tools
+        first = turns[0].turn
+        tools = recording.harness.tools if first.tools is tape.tools else tuple(first.tools)
         result = replace(
             recording,
             trajectory=Trajectory((*steps, *farewell)),
-            harness=Harness(tools=recording.harness.tools if tools is tape.tools else tuple(tools)),
+            harness=Harness(model=first.model, tools=tools),
             outcome=None,
             annex={},
         )

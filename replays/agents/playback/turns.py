@@ -28,6 +28,8 @@ class Turn:
     # None when the agent is answering a suite's case, with its own live tools.
     player: Player | None
     max_calls: int
+    # The model that plays it, where Rejudge knows: a callable or an endpoint chooses its own.
+    model: str = ""
     done: list[Answer] = field(default_factory=list)
     # A call got no answer. What the agent says after that rests on nothing, and is not kept.
     is_cut_short: bool = False
