@@ -17,6 +17,7 @@ STEPS = (
     *(Step(Kind.TOOL_CALL, name="weather", arguments=a, result=r) for _, a, r in CALLS),
     Step(Kind.ASSISTANT, ANSWER),
 )
+HELLO = [{"role": "user", "content": "Hello"}]
 _ids = count(1)
 
 
@@ -36,6 +37,15 @@ def span(start, end, attributes, *, parent=None, name="span", events=(), trace=T
 
 def read(spans):
     return read_trace(spans, Place("trace"))
+
+
+def outline(spans):
+    steps = read(spans).trajectory.steps
+    return [(s.kind.value, s.actor, s.name or s.text) for s in steps]
+
+
+def results(spans):
+    return [(s.arguments, s.result, s.is_error) for s in read(spans).trajectory.tool_calls]
 
 
 def said(role, text):

@@ -373,3 +373,11 @@ def test_show_exits_2_on_a_case_that_the_file_lacks(tmp_path):
     done = show(tmp_path, {"case": "a", "output": "Hi"}, "--case", "b")
     assert (done.returncode, done.stdout) == (2, "")
     assert 'has no case "b". It has a.' in done.stderr
+
+
+def test_log_records_are_passed_over_beside_spans_and_explained_alone():
+    logs = {"resourceLogs": [{"scopeLogs": [{"logRecords": [{"eventName": "gen_ai.choice"}]}]}]}
+    [recording] = read(lines([logs, otlp(SPANS)]))
+    assert recording.trajectory.steps == sent.STEPS
+    with pytest.raises(BadFile, match=r"Log records are not read.*SPAN_ONLY"):
+        read(logs)

@@ -11,19 +11,21 @@ from evaluations.evidence.readers.spans import conversations
 from evaluations.evidence.trajectory import Kind, Recording, Step, Tool
 from evaluations.ledger import canonical
 from tests.evidence import spans as sent
-from tests.evidence.spans import answered, calling, chat, long_run, read, said, span, tool
+from tests.evidence.spans import (
+    HELLO,
+    answered,
+    calling,
+    chat,
+    long_run,
+    outline,
+    read,
+    results,
+    said,
+    span,
+    tool,
+)
 
 every_dialect = pytest.mark.parametrize("dialect", sent.DIALECTS)
-HELLO = [said("user", "Hello")]
-
-
-def outline(spans):
-    steps = read(spans).trajectory.steps
-    return [(s.kind.value, s.actor, s.name or s.text) for s in steps]
-
-
-def results(spans):
-    return [(s.arguments, s.result, s.is_error) for s in read(spans).trajectory.tool_calls]
 
 
 @every_dialect

@@ -1,14 +1,10 @@
 """Reading the content of model, tool and retrieval spans."""
 
-import ast
-import json
-import warnings
-from contextlib import suppress
 from typing import Any
 
-from evaluations.evidence.files import as_text, is_too_deep
+from evaluations.evidence.files import as_text
 from evaluations.evidence.readers import conventions as names
-from evaluations.evidence.readers import envelopes, gaps
+from evaluations.evidence.readers import envelopes, gaps, printed
 from evaluations.evidence.readers.attributes import Numbered, event_messages
 from evaluations.evidence.readers.conventions import Activity, Role
 from evaluations.evidence.readers.messages import is_message, parts_in
@@ -28,7 +24,6 @@ from evaluations.evidence.readers.values import (
 from evaluations.evidence.trajectory import Harness, Kind, Tool
 
 HIDDEN = "__REDACTED__"
-_LONGEST_PYTHON_LITERAL = 100_000
 _SETTINGS = (
     "llm.invocation_parameters",
     "invocation_params",
@@ -67,8 +62,16 @@ def read_exchange(activity: Activity) -> bool:
             instructions = at(decoded(reply), "instructions")
         if instructions:
             activity.asked[:0] = envelopes.system_parts(instructions)
+    if activity.attributes.get("gen_ai.operation.name") == "generate_content":
+        _forget_made_up_ids([*activity.asked, *activity.replied])
     if activity.role is Role.MODEL:
         _keep_apart(activity.asked, activity.replied)
+        if all(part.kind for part in activity.replied):
+            # Whatever their order in the reply, its words came before any result of its calls.
+            activity.replied.sort(key=lambda part: part.kind is Kind.TOOL_CALL)
+    elif activity.replied and activity.replied[-1].kind is not Kind.ASSISTANT:
+        # Pydantic AI's structured answer is no message.
+        activity.replied += envelopes.answer_parts(activity.payload("final_result"))
     is_answered = replied or reply not in (None, "{}") or activity.span.error is not None
     return bool(activity.asked and is_answered)
 
@@ -125,10 +128,9 @@ def harness_of(activity: Activity) -> Harness:
     prefix = "gen_ai.request."
     stated = {k.removeprefix(prefix): v for k, v in attributes.items() if k.startswith(prefix)}
     numbered = Numbered(attributes).get("llm.tools", "llm.request.functions")
-    defined = decoded(activity.payload(*names.DEFINITIONS))
     tools: tuple[Tool, ...] = (
         tools_in([mapping(tool).get("json_schema", tool) for tool in numbered])
-        or (envelopes.tools_of(defined) if isinstance(defined, dict) else tools_in(defined))
+        or defined_tools(activity)
         or envelopes.tools_of(settings)
         or envelopes.tools_of(request)
     )
@@ -137,6 +139,11 @@ def harness_of(activity: Activity) -> Harness:
         parameters=envelopes.sampling_of(mapping(request) | settings | stated),
         tools=tools,
     )
+
+
+def defined_tools(activity: Activity) -> tuple[Tool, ...]:
+    defined = decoded(activity.payload(*names.DEFINITIONS))
+    return envelopes.tools_of(defined) if isinstance(defined, dict) else tools_in(defined)
 
 
 def _keep_apart(asked: list[Part], replied: list[Part]) -> None:
@@ -149,6 +156,18 @@ def _keep_apart(asked: list[Part], replied: list[Part]) -> None:
         del replied[: len(asked)]
     elif replied and said(asked[-len(replied) :]) == said(replied):
         del asked[-len(replied) :]
+
+
+def _forget_made_up_ids(parts: list[Part]) -> None:
+    """Gemini's calls have no ids, so its instrumentations number each by its place in a message.
+
+    A call and its result then get different numbers. Only their names and order pair them.
+    """
+    called = {part.name for part in parts if part.kind is Kind.TOOL_CALL}
+    for part in parts:
+        name, _, place = part.call_id.rpartition("_")
+        if name in called and place.isdigit():
+            part.name, part.call_id = name, ""
 
 
 def _messages(activity: Activity, *keys: str) -> list[Any]:
@@ -181,33 +200,23 @@ def _unanswered(parts: list[Part]) -> bool:
 
 def _unwrapped_arguments(given: Any, parameters: Any) -> Any:
     """Frameworks record how their wrapper was called, which is not how the tool was."""
-    value = _literal(given)
+    value = printed.read_dictionary(given)
     fields = mapping(value)
     if "input_str" in fields:
-        return fields.get("inputs") or _literal(fields["input_str"])
-    if fields.keys() == {"input"} and isinstance(inner := _literal(fields["input"]), dict):
+        return fields.get("inputs") or printed.read_dictionary(fields["input_str"])
+    if fields.keys() == {"input"} and isinstance(
+        inner := printed.read_dictionary(fields["input"]), dict
+    ):
         return inner
     if fields.get("type") == "tool_call" and "args" in fields:
         return fields["args"]
-    if isinstance(fields.get("kwargs"), dict) and (len(fields) == 1 or "args" in fields):
+    is_wrapped = len(fields) == 1 or fields.keys() & {"args", "sanitize_inputs_outputs"}
+    if is_wrapped and isinstance(fields.get("kwargs"), dict):
         positional = items(fields.get("args"))
         known = list(mapping(mapping(parameters).get("properties", parameters)))
         if len(positional) > len(known):
             return {"args": positional} | fields["kwargs"]
         return dict(zip(known, positional, strict=False)) | fields["kwargs"]
-    return value
-
-
-def _literal(value: Any) -> Any:
-    """LangChain records a tool's arguments as Python prints them."""
-    value = decoded(value)
-    if string(value).startswith("{'") and len(value) <= _LONGEST_PYTHON_LITERAL:
-        with (
-            suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            literal = json.loads(json.dumps(ast.literal_eval(value)))
-            return value if is_too_deep(literal) else literal
     return value
 
 

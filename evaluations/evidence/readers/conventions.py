@@ -110,6 +110,8 @@ _ROLES = {
 # Marked as calls, but none is: ADK's sum of parallel calls, the OpenAI Agents SDK's change of
 # agent, and LlamaIndex's preparing of a request.
 _MISLABELLED = re.compile(r"^execute_tool \(merged|^handoff to |\._prepare_")
+# In ADK's earlier releases, nothing but this name marks an agent's span.
+_AGENT_RUN = re.compile(r"agent_run \[(.+)\]")
 _MODEL_SIGNS = {*MESSAGES_IN, "gen_ai.prompt.0.content", "llm.input_messages.0.message.role"}
 _MODEL_SIGNS |= {"gen_ai.output.messages", "gen_ai.completion.0.role", "request_data"}
 _MODELS = ("gen_ai.request.model", "llm.model_name", "ai.model.id", "mlflow.llm.model")
@@ -155,7 +157,8 @@ class Activity:
         if name := string(first(self.attributes, "gen_ai.agent.name", "agent.name", "agent_name")):
             return name
         if self.role is Role.AGENT:
-            return self.span.name.removeprefix("invoke_agent ")
+            named = _AGENT_RUN.fullmatch(self.span.name)
+            return named[1] if named else self.span.name.removeprefix("invoke_agent ")
         return string(self.tag("lc_agent_name")) if self.role is Role.MODEL else ""
 
     @property
@@ -195,7 +198,9 @@ def _spellings(tag: str) -> tuple[str, ...]:
 def _role(span: Span, attributes: dict[str, Any]) -> Role:
     marked = [_named_role(as_text(attributes[key])[:80]) for key in _MARKERS if key in attributes]
     if role := next((role for role in marked if role not in (None, Role.OTHER)), None):
-        return Role.OTHER if _MISLABELLED.search(span.name) else role
+        return Role.ASIDE if _MISLABELLED.search(span.name) else role
+    if _AGENT_RUN.fullmatch(span.name):
+        return Role.AGENT
     if Role.OTHER in marked:
         return Role.OTHER
     if not attributes.keys().isdisjoint(TOOL_NAMES):

@@ -11,7 +11,7 @@ from evaluations.evidence.trajectory import Kind, Tool
 
 _SYSTEM = ("system", "instructions", "systeminstruction", "systeminstructions", "systemprompt")
 _ASKED = ("messages", "contents", "input", "newmessage", "prompt", "prompts", "inputs", "message")
-_QUESTIONS = ("question", "query", "task", "userinput", "usermessage", "userquery", "inputvalue")
+_QUESTIONS = ("question", "query", "task", "userinput", "usermessage", "userquery", "userprompt")
 _ALTERNATIVES = ("choices", "generations", "candidates", "replies")
 _REPLIED = ("output", "outputs", "messages", "message", "response", "result", "completion")
 _ANSWERS = ("answer", "finalanswer", "finaloutput", "finalresult", "outputtext")
@@ -40,6 +40,10 @@ def reply_parts(reply: Any) -> list[Part]:
     return parts_in(replied(reply), Kind.ASSISTANT)
 
 
+def answer_parts(answer: Any) -> list[Part]:
+    return parts_in([{"role": "assistant", "content": as_text(answer)}])
+
+
 def system_parts(instructions: Any) -> list[Part]:
     blocks = decoded(instructions)
     blocks = mapping(blocks).get("parts", blocks)
@@ -57,14 +61,17 @@ def system_parts(instructions: Any) -> list[Part]:
 
 def system_of(request: Any) -> Any:
     fields = folded(request)
-    return first(folded(fields.get("config")) | folded(fields.get("kwargs")) | fields, *_SYSTEM)
+    # Pydantic AI repeats them in each request among its messages.
+    latest = (items(fields.get("messages")) or [None])[-1]
+    inner = folded(fields.get("config")) | folded(fields.get("kwargs"))
+    return first(inner | fields, *_SYSTEM) or at(latest, "instructions")
 
 
 def tools_of(request: Any) -> tuple[Tool, ...]:
     if isinstance(request, list):
         return tools_in([message["content"] for message in request if is_tool_definition(message)])
     fields = folded(request)
-    fields = folded(first(fields, "config", "toolconfig")) | fields
+    fields = folded(first(fields, "config", "toolconfig", "modelrequestparameters")) | fields
     return tools_in(first(fields, "tools", "functions", "functiontools"))
 
 
@@ -114,7 +121,7 @@ def _asked(request: Any) -> list[Any]:
     if "role" in value:
         return [value]
     fields = folded(value)
-    for name in (*_ASKED, *_QUESTIONS, "kwargs", "args", "request"):
+    for name in (*_ASKED, *_QUESTIONS, "inputvalue", "kwargs", "args", "request"):
         if fields.get(name) and (messages := _asked(fields[name])):
             return messages
     return [value] if is_message(value) else []

@@ -6,13 +6,15 @@ from typing import Any
 from evaluations.errors import BadFile, Place, Refused
 from evaluations.evidence import otlp
 from evaluations.evidence.readers import span_shapes as shapes
-from evaluations.evidence.readers.gaps import NO_CALLS
+from evaluations.evidence.readers.gaps import CAPTURE_ON_SPANS, NO_CALLS
 from evaluations.evidence.readers.spans import conversations, read_trace
 from evaluations.evidence.readers.values import at, decoded, items, mapping, objects
 from evaluations.evidence.spans import Span
 from evaluations.evidence.trajectory import Recording
 
 _OTLP = {"resourceSpans", "resource_spans", "batches"}
+# The Collector may write all three signals to one file.
+_OTHER_SIGNALS = {"resourceLogs", "resource_logs", "resourceMetrics", "resource_metrics"}
 _WRAPPERS = ("data", "trace", "traces", "spans", "runs", "post", "patch", "result", "observations")
 _CHILDREN = ("child_runs", "child_spans", "children")
 
@@ -23,6 +25,7 @@ class SpanFile:
     def __init__(self) -> None:
         self._spans: list[Span] = []
         self._places: dict[str, Place] = {}
+        self._signals_at: Place | None = None
         # LangSmith writes a run when it starts, and again when it ends.
         self._runs: dict[str, list[tuple[dict[str, Any], Place]]] = {}
 
@@ -48,6 +51,8 @@ class SpanFile:
             except Refused as error:
                 raise BadFile(place, str(error)) from error
             self._add_batch(batch, place)
+        elif value.keys() & _OTHER_SIGNALS:
+            self._signals_at = self._signals_at or place
         elif shapes.is_langsmith_run(value):
             self._runs.setdefault(shapes.run_id(value), []).append((value, place))
             self._add_all(value, _CHILDREN, place)
@@ -62,6 +67,9 @@ class SpanFile:
         runs = {key: shapes.merged_run([run for run, _ in v]) for key, v in self._runs.items()}
         for key, span in shapes.langsmith_spans(runs).items():
             self._keep([span], self._runs[key][0][1])
+        if self._signals_at and not self._spans:
+            cause = f"holds logs or metrics, and no spans. {CAPTURE_ON_SPANS}"
+            raise BadFile(self._signals_at, cause)
         groups = conversations(self._spans)
         found = [read_trace(spans, self._places[spans[0].trace_id]) for spans in groups]
         # An export also holds health checks and start-up, in which no agent ran.

@@ -1,11 +1,12 @@
 """Why a trace may lack something, and the setting that its operator should change."""
 
-NO_CONTENT = (
-    "A model or tool call has no content. Turn content capture on: "
-    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY with "
+CAPTURE_ON_SPANS = (
+    "Log records are not read. Put content on spans: "
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY (true sends log records) with "
     "OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental for OpenTelemetry, "
     "TRACELOOP_TRACE_CONTENT=true for OpenLLMetry, or your framework's own setting."
 )
+NO_CONTENT = f"A model or tool call has no content. {CAPTURE_ON_SPANS}"
 REDACTED = (
     "Some content is hidden as __REDACTED__. Set OPENINFERENCE_HIDE_INPUTS, "
     "OPENINFERENCE_HIDE_OUTPUTS and the other OPENINFERENCE_HIDE_ settings to false."

@@ -43,6 +43,8 @@ class History:
         # A tree of every conversation seen: what followed an entry, or opened a thread.
         self._next: dict[Hashable, Entry] = {}
         self._replies: dict[Hashable, Entry] = {}
+        # The latest words of a user's that followed an entry, and the entry made of them.
+        self._prompts: dict[Hashable, tuple[str, Entry]] = {}
         self._instructions: set[Hashable] = set()
         self._last_call: Activity | None = None
 
@@ -97,6 +99,13 @@ class History:
         elif source.replied and entry.result:
             entry.result.is_error |= source.replied[0].is_error
 
+    def add_last_results(self, parts: list[Part]) -> None:
+        """Results that no model was shown and no tool's span has, from the agent's own output."""
+        for part in parts:
+            calls = self._by_id.get(part.call_id, ()) if part.kind is None else ()
+            if len(calls) == 1 and calls[0].result is None:
+                calls[0].result = part
+
     def add_retrieval(self, source: Activity) -> None:
         self._add(source.asked[0], source, None)
 
@@ -150,6 +159,10 @@ class History:
         elif part.kind in (Kind.ASSISTANT, Kind.REASONING) and (reply := self._replies.get(cursor)):
             # The application reworded the model's reply before sending it back.
             return reply if part.kind is Kind.ASSISTANT else cursor
+        if part.kind is Kind.USER and (added := self._added_to_prompt(cursor, part, source)):
+            self._next[edge] = entry = self._add(Part(None, added), source, thread)
+            self._prompts[cursor] = part.text, entry
+            return entry
         if part.kind is Kind.USER and part.text.startswith(_OBSERVATION) and cursor != thread:
             part = Part(None, part.text)
         if part.kind is None:
@@ -162,7 +175,18 @@ class History:
                 self._next[edge] = marker = Entry(part, source, thread, reply=calls[1:])
                 return marker
         self._next[edge] = entry = self._add(part, source, thread)
+        if part.kind is Kind.USER:
+            self._prompts[cursor] = part.text, entry
         return entry
+
+    def _added_to_prompt(self, cursor: Hashable, part: Part, source: Activity) -> str:
+        """Some agents keep the whole conversation in one prompt, which grows by each reply."""
+        text, entry = self._prompts.get(cursor, ("", None))
+        last = self._replies.get(entry)
+        if not (last and last.source.span.trace_id == source.span.trace_id):
+            return ""
+        added = part.text[len(text) :] if part.text.startswith(text) else ""
+        return added.strip() if (last.part.name or last.part.text) in added else ""
 
     def _add_reply(
         self, cursor: Hashable, replied: list[Part], source: Activity, thread: Hashable

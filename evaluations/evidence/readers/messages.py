@@ -13,6 +13,7 @@ from evaluations.evidence.readers.parts import (
     is_result,
     result_part,
 )
+from evaluations.evidence.readers.printed import read_message
 from evaluations.evidence.readers.values import decoded, first, fold, folded, items, string
 from evaluations.evidence.trajectory import Kind, clean_text
 
@@ -25,6 +26,8 @@ _ROLES: dict[str, Kind | None] = {
 }
 _CONTENT = ("content", "parts", "contents", "blocks", "refusal")
 _SAYS_SOMETHING = {"content", "parts", "blocks", "toolcalls", "functioncall", "refusal"}
+# What instrumentations write for the words of a message that only calls tools.
+_NOTHING = ('""', "null", "None", "[]")
 
 
 class BadMessage(Exception):
@@ -84,7 +87,7 @@ class _Reader:
 
     def _message(self, message: Any, default: Kind) -> list[Part]:
         if not self._refuse:
-            message = decoded(message) if is_message(decoded(message)) else message
+            message = decoded(message) if is_message(decoded(message)) else read_message(message)
             if is_tool_definition(message):
                 return []
         if isinstance(message, list) and len(message) == 2 and isinstance(message[0], str):
@@ -94,10 +97,8 @@ class _Reader:
             return content_parts(message, default)
         fields = _unwrapped(message)
         role = _role(fields) or ("user" if self._refuse and "parts" in fields else "")  # Gemini
-        if (
-            role == "toolcall" and "role" in fields
-        ):  # smolagents restates in prose a call that it has made
-            return []
+        if role == "toolcall" and "role" in fields:
+            return []  # smolagents restates in prose a call that it has made
         if role in _ROLES:
             return self._turn(fields, _ROLES[role], message)
         if "role" not in fields and (item := _item(fields, message)) is not None:
@@ -113,6 +114,8 @@ class _Reader:
         content = fields.get("content") if content is None else content
         if not self._refuse:
             content = _blocks_in(fields.get("text") if content is None else content, kind)
+            if content in _NOTHING and fields.get("toolcalls"):
+                content = None
         extra = folded(fields.get("additionalkwargs"))
         if kind is None:
             return _results(extra | fields, content)

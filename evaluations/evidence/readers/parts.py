@@ -164,6 +164,8 @@ def _label(fields: dict[str, Any]) -> str:
         return fold(label)
     if "toolname" in fields:  # the Vercel AI SDK's, as its telemetry lists them
         return "toolcall" if fields.keys() & {"args", "input"} else "toolresult"
+    if fields.keys() == {"id", "name", "arguments"}:  # AutoGen's
+        return "toolcall"
     named = (name for name in _WRAPPERS if name in fields)
     return next(named, "") or (min(fields.keys() & _MEDIA, default="") if len(fields) < 3 else "")
 

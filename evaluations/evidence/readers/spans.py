@@ -9,7 +9,7 @@ from unicodedata import normalize
 from evaluations.errors import Place
 from evaluations.evidence.files import as_text
 from evaluations.evidence.readers import gaps, tree
-from evaluations.evidence.readers.contents import HIDDEN, harness_of
+from evaluations.evidence.readers.contents import HIDDEN, defined_tools, harness_of
 from evaluations.evidence.readers.conventions import Activity, Role, is_content
 from evaluations.evidence.readers.conversation import omitted_in
 from evaluations.evidence.readers.history import History
@@ -89,6 +89,9 @@ def _harness(turns: list[Turn]) -> Harness:
             sought.add(entry.source)
             for tool in harness_of(entry.source).tools:
                 tools.setdefault(tool.name, tool)
+    if not tools:  # some frameworks list them only on the agent's own span
+        agents = (a for turn in turns for a in turn.activities if a.role is Role.AGENT)
+        tools = {tool.name: tool for agent in agents for tool in defined_tools(agent)}
     return replace(harness, tools=tuple(tools.values()))
 
 

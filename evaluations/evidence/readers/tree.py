@@ -36,6 +36,7 @@ def activities_of(spans: list[Span]) -> list[Activity]:
     for activity in activities:
         _read(activity)
     _drop_model_wrappers(activities)
+    _drop_empty_twins(activities)
     _find_unmarked_tools(activities)
     enclosing: dict[Activity | None, Activity | None] = {None: None}
     for activity in activities:
@@ -106,11 +107,26 @@ def _drop_model_wrappers(activities: list[Activity]) -> None:
                 calls = [activity]
             else:
                 activity.role = Role.OTHER
-        if activity.parent and activity.role is not Role.TOOL and calls:
+        # ADK runs the next agent inside the span of the call that handed over to it.
+        if activity.parent and activity.role not in (Role.TOOL, Role.AGENT) and calls:
             # The shorter list joins the longer, or a deep tree would take quadratic time.
             shorter, longer = sorted((calls, inside[activity.parent]), key=len)
             longer += shorter
             inside[activity.parent] = longer
+
+
+def _drop_empty_twins(activities: list[Activity]) -> None:
+    """A client's own span has no content, and may stand beside an instrumentation's that has."""
+    calls = [
+        (activity, response)
+        for activity in activities
+        if activity.role is Role.MODEL
+        and (response := string(activity.attributes.get("gen_ai.response.id")))
+    ]
+    recorded = {response for call, response in calls if not call.gaps}
+    for call, response in calls:
+        if response in recorded and not call.asked and not call.replied:
+            call.role = Role.ASIDE
 
 
 def _find_unmarked_tools(activities: list[Activity]) -> None:
@@ -140,6 +156,8 @@ def _absorb(outer: Activity, inner: Activity) -> None:
     if call.arguments is None:
         call.arguments = inner.asked[0].arguments
     outer.replied = outer.replied or inner.replied
+    if inner.replied:
+        outer.replied[0].is_error |= inner.replied[0].is_error
     outer.documents = outer.documents or inner.documents
     outer.gaps &= inner.gaps
     inner.role = Role.ASIDE

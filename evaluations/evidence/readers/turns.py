@@ -1,6 +1,5 @@
 """One trace as steps: which of its model calls spoke with the user, and who did the rest."""
 
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
@@ -12,11 +11,11 @@ from evaluations.evidence.readers.conventions import Activity, Role
 from evaluations.evidence.readers.conversation import APPLICATION, step_of
 from evaluations.evidence.readers.history import SPOKEN, Entry, History
 from evaluations.evidence.readers.parts import Part
+from evaluations.evidence.readers.printed import is_printed_object
 from evaluations.evidence.readers.values import string
 from evaluations.evidence.trajectory import Kind, Step, Trajectory
 
 UNNAMED = "sub-agent"
-_PRINTED_OBJECT = re.compile(r"[A-Z]\w*\(\w+=|<[\w.]+ object\b")
 
 
 class Turn:
@@ -28,9 +27,11 @@ class Turn:
         self._outer = _outermost(activities)
         has_calls = any(a.role is Role.MODEL and (a.asked or a.replied) for a in activities)
         self._play(history, [] if has_calls else self._outer)
+        for outer in self._outer:
+            history.add_last_results(outer.replied)
         self.entries = history.take()
         self._question = _words(self._outer[0].asked, Kind.USER) if self._outer else ""
-        self._answer = _words(self._outer[-1].replied, Kind.ASSISTANT) if self._outer else ""
+        self._answer = _answer(self._outer[-1].replied) if self._outer else ""
         self._asking, self._answering = self._leading_threads()
         # The model calls of the agent itself.
         self.calls = self._threads.get(self._asking, [])
@@ -40,7 +41,9 @@ class Turn:
         rest = [entry for entry in self.entries if not self._is_opening(entry)]
         names = {thread: _name(calls[0]) for thread, calls in self._threads.items()}
         agents = (a.agent for a in self.activities if a.role is Role.TOOL)
-        lead = self.calls[0].agent if self.calls else next(agents, "")
+        lead = self.calls[0].agent if self.calls else ""
+        if not any(call.role is Role.MODEL for call in self.calls):
+            lead = lead or next(agents, "")
         steps = [self._step(entry, lead, names) for entry in opening + rest]
         steps = self._with_question(steps, len(opening))
         asked = {step.text for step in steps if step.kind is Kind.USER}
@@ -171,7 +174,13 @@ def _last(parts: list[Part], kind: Kind) -> str:
 def _words(parts: list[Part], kind: Kind) -> str:
     """Nothing, where a framework recorded one of its objects as Python prints it."""
     text = _last(parts, kind)
-    return "" if _PRINTED_OBJECT.match(text) else text
+    return "" if is_printed_object(text) else text
+
+
+def _answer(replied: list[Part]) -> str:
+    """An agent's output may be the whole conversation, whose earlier words are no answer."""
+    ending = takewhile(lambda part: part.kind not in (None, Kind.USER), reversed(replied))
+    return _words(list(ending)[::-1], Kind.ASSISTANT)
 
 
 def _name(call: Activity) -> str:
