@@ -21,6 +21,13 @@ def untold(inquiry: Inquiry, output: str) -> Iterator[Lead]:
     for place in text.saying((folded(output),), text.replies)[:1]:
         summary = f"The agent gave the expected answer in another form. {effect}"
         yield Lead("wrong_verdict", text.quote(place, (folded(output),)), 0.8, summary)
+    for question in _questions(inquiry)[:1]:
+        # Where the reply holds a figure, what it refuses is something else.
+        reply = text.reply_after(question)
+        words = "" if reply is None else inquiry.steps[reply].text
+        if reply == question + 1 and speech.REFUSES.search(words) and not _sizes(words):
+            summary = f"The agent would not answer the question. {effect}"
+            yield Lead("wrong_answer", text.quote(reply), 0.7, summary, (text.quote(question),))
     answers = sorted(_answers(inquiry, output), key=lambda answer: (-answer[0], answer[1]))
     for (fit, reply, sentence, question), share in zip(answers, (1, 0.6), strict=False):
         quote, summary = text.quote(reply, (folded(sentence),)), "The agent answered otherwise."
@@ -29,10 +36,14 @@ def untold(inquiry: Inquiry, output: str) -> Iterator[Lead]:
     yield Lead("wrong_answer", text.quote(inquiry.last_act), 0.3, effect)
 
 
+def _questions(inquiry: Inquiry) -> list[int]:
+    return [p for p in inquiry.text.users if speech.ASKS_A_FIGURE.search(inquiry.steps[p].text)]
+
+
 def _answers(inquiry: Inquiry, output: str) -> Iterator[tuple[float, int, str, int]]:
     """The likeliest answer to each question: its fit, reply and sentence, and the question."""
     text, steps, sizes = inquiry.text, inquiry.steps, _sizes(output)
-    questions = [place for place in text.users if speech.ASKS_A_FIGURE.search(steps[place].text)]
+    questions = _questions(inquiry)
     for question in questions[:_MAX_QUESTIONS] if sizes else ():
         asked = " ".join(filter(speech.ASKS_A_FIGURE.search, sentences(steps[question].text)))
         subject = speech.meanings(word for word in folded(asked).split() if len(word) > 4)

@@ -115,8 +115,9 @@ def _differences(call: Call, arguments: dict[str, Any]) -> Iterator[WrongValues]
     for field, value in wanted - given:
         fields[field].wanted.append(value)
     wrong = [each for each in fields.values() if each.given or each.wanted]
-    # Amounts follow from what was chosen, so the choices come first.
-    yield from sorted(wrong, key=lambda each: is_number([*each.given, *each.wanted][0]))
+    # Amounts follow from what was chosen, so they are at fault only where no choice is.
+    choices = [each for each in wrong if not is_number([*each.given, *each.wanted][0])]
+    yield from choices or wrong
 
 
 def _left_to_the_user(run: Run, expected: Sequence[dict[str, Any]]) -> Iterator[Missing]:

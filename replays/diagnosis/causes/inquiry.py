@@ -5,12 +5,12 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from evaluations.evidence.trajectory import Recording
+from evaluations.evidence.trajectory import Kind, Recording
 from evaluations.scoring.layers import Finding, Rules, score_recording
 from evaluations.scoring.layers.drift import Shapes
 from evaluations.scoring.layers.run import Run, is_hand_off
 from replays.diagnosis.causes.departures import Departure, changes_made, departures
-from replays.diagnosis.causes.speech import Topic
+from replays.diagnosis.causes.speech import AGREES, GOES_AHEAD, Topic
 from replays.diagnosis.causes.transcript import Transcript
 
 # Each is followed through the whole run, so these bounds keep the work linear.
@@ -59,6 +59,14 @@ class Inquiry:
         """The agent's last reply or call."""
         acts = [*self.text.replies[-1:], *(call.place for call in self.run.calls[-1:])]
         return max(acts, default=len(self.steps) - 1)
+
+    @cached_property
+    def ends_on_a_yes(self) -> bool:
+        """The user tells the agent to go ahead, and the agent gets no further turn."""
+        last = self.steps[-1]
+        return last.kind is Kind.USER and bool(
+            AGREES.match(last.text) and GOES_AHEAD.search(last.text)
+        )
 
     def topic(self, tool: str) -> Topic:
         return Topic(tool, self._tool_names)

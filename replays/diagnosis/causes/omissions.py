@@ -35,9 +35,17 @@ class Omission:
     def leads(self) -> Iterator[Lead]:
         yield from self._attempts()
         yield from self._unread_records()
-        yield from self._refusals()
+        # What is refused once the record has dropped out of the talk is something else.
+        passed = list(self._passed_over())
+        yield from passed
+        yield from (each for each in self._refusals() if not passed or each.step <= passed[0].step)
         yield from self._false_claims()
         yield from self._hand_overs()
+        if self.inquiry.ends_on_a_yes and any(
+            self.topic.closeness(s.text) for s in self.steps[-2:]
+        ):
+            how = "The user agreed, and left before the agent could act."
+            yield self._lead("user_incomplete", len(self.steps) - 1, 0.72, how)
         yield from self._missed_signs() if self.missing.is_the_users else self._requests()
         if (stall := self.text.reply_after(self.progress)) is not None and self.progress >= 0:
             yield self._lead("dropped_request", stall, 0.44, "The agent got no further than this.")
@@ -100,6 +108,8 @@ class Omission:
             closeness, sentence = self.topic.best_sentence(words, speech.REFUSES)
             if not sentence and place > self.progress and self._user_lacks(place - 1):
                 closeness, sentence = self.topic.best_sentence(words, speech.INSISTS)
+            if not sentence and place > self.progress and self._is_disputed(place):
+                closeness, sentence = self.topic.closeness(words), words
             if sentence:
                 is_asked = bool(self.requests) and self.requests[0] < place
                 weight = 0.3 + 0.18 * closeness + 0.06 * is_asked + 0.28 * (place > self.progress)
@@ -121,9 +131,19 @@ class Omission:
             weight *= 0.6 if self.missing.is_the_users else 1
             yield self._lead("wrong_refusal", place, weight, "The agent refused.", sentence)
 
+    def _is_disputed(self, reply: int) -> bool:
+        """Whatever the words of a refusal, the user's answer gives it away."""
+        return bool(speech.PUSHES_BACK.search(self._answer_to(reply)))
+
+    def _answer_to(self, reply: int) -> str:
+        return "".join(step.text for step in self.steps[reply + 1 : reply + 2])
+
     def _was_got_round(self, refusal: int) -> bool:
-        """It came with an offer of something other than a hand-over, which the user took."""
-        answer = "".join(step.text for step in self.steps[refusal + 1 : refusal + 2])
+        """The record was changed after all, or the user took an offer other than a hand-over."""
+        later = (call.place for call in self.inquiry.changes if call.place > refusal)
+        if self.identifiers and self.text.saying(self.identifiers[0], later):
+            return True
+        answer = self._answer_to(refusal)
         return bool(speech.AGREES.match(answer)) and not speech.HANDS_OVER.search(answer)
 
     def _user_lacks(self, place: int) -> bool:
@@ -131,11 +151,10 @@ class Omission:
         return step.kind is Kind.USER and bool(speech.LACKS.search(step.text))
 
     def _false_claims(self) -> Iterator[Lead]:
-        if self.missing.is_the_users or any(
-            c.name == self.missing.tool for c in self.inquiry.changes
-        ):
+        tries = [call for call in self.inquiry.run.calls if call.name == self.missing.tool]
+        if self.missing.is_the_users or not all(call.step.is_error for call in tries):
             return
-        for place in self.text.replies:
+        for place in (p for p in self.text.replies if not tries or p > tries[0].place):
             closeness, sentence = self.topic.best_sentence(self.steps[place].text, speech.CLAIMS)
             if closeness == 1 and self.requests and self.requests[0] < place:
                 yield self._lead("false_claim", place, 0.74, "The agent says it is done.", sentence)
@@ -162,17 +181,19 @@ class Omission:
         if (reply := self.text.reply_after(self.requests[-1])) is not None:
             how, asked = "The user asked for it, and it was not done.", self.requests[-1]
             yield self._lead("dropped_request", reply, 0.42, how, support=(self.text.quote(asked),))
-        if self.identifiers:
-            yield from self._passed_over(self.identifiers[0])
 
-    def _passed_over(self, names: tuple[str, ...]) -> Iterator[Lead]:
-        """The agent read the record, and then changed others like it, but not this one."""
-        peers = [call for call in self.inquiry.changes if call.name == self.missing.tool]
-        read = self.text.saying(names, (call.place for call in self.inquiry.lookups))
-        if peers and read and (reply := self.text.reply_after(read[0])) is not None:
-            support = (self.text.quote(read[0], names, of_result=True),)
-            how = "The agent read the record, and passed it over."
-            yield self._lead("left_out", reply, 0.58, how, support=support)
+    def _passed_over(self) -> Iterator[Lead]:
+        """The agent read the record, and from then on the talk was only of others like it."""
+        for names in self.identifiers[:1]:
+            read = self.text.saying(names, (call.place for call in self.inquiry.lookups))
+            if not read or (reply := self.text.reply_after(read[0])) is None:
+                return
+            tool, later = self.steps[read[0]].name, range(reply + 1, len(self.steps))
+            peers = tuple(self.text.said[c.place] for c in self.inquiry.lookups if c.name == tool)
+            if not self.text.saying(names, later) and self.text.saying(peers[:30], later):
+                support = (self.text.quote(read[0], names, of_result=True),)
+                how = "The agent read the record, and passed it over."
+                yield self._lead("left_out", reply, 0.66, how, support=support)
 
     def _missed_signs(self) -> Iterator[Lead]:
         """A result or the user spoke of the very thing that needed attention."""

@@ -1,5 +1,6 @@
 """Following a wrong value back from the call that used it to where it entered the run."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -8,7 +9,7 @@ from evaluations.evidence.files import as_text
 from evaluations.scoring.layers.findings import quoted
 from evaluations.scoring.layers.run import Call
 from evaluations.scoring.layers.schemas import iso_date
-from evaluations.scoring.layers.values import is_number, words_in_name
+from evaluations.scoring.layers.values import is_number, parsed, words_in_name
 from replays.diagnosis.causes import speech
 from replays.diagnosis.causes.cause import Quote
 from replays.diagnosis.causes.departures import WrongValues, values_in
@@ -24,6 +25,8 @@ from replays.diagnosis.causes.transcript import (
 )
 
 _MAX_VALUES = 8
+_ITEM_NUMBER = re.compile(r"^\W*\d\d?[.)] ")
+_PLACEHOLDERS = {"", "unknown", "undefined", "null", "none", "n/a", "nan", "tbd"}
 
 
 class Trail:
@@ -48,6 +51,8 @@ class Trail:
         yield self._lead("wrong_value", self.end, 0.5, "The call was wrong.")
         if not self.wrong.given:
             yield from self._left_out()
+        elif self.returned_right and as_text(self.wrong.given[0]).casefold() in _PLACEHOLDERS:
+            yield from self._from_an_unread_result()
         elif not self.given:
             yield from self._by_the_field()
             yield from self._from_an_attempt()
@@ -72,17 +77,18 @@ class Trail:
             yield self._lead("description_misleads", self.end, 0.75, how)
 
     def _from_the_user(self) -> Iterator[Lead]:
-        asked = self._naming(self.users)
+        picks = self._picks()
+        asked = self._naming(self.users) or picks
         if not asked or (self.asked_right and self.asked_right[-1] > asked[-1]):
             return
         place = next(p for p in asked if not self.asked_right or p > self.asked_right[-1])
         if any(earlier < place for earlier in (*self._proposals(), *self._uses())):
             weight = 0.4  # they only took up what the agent had put forward
-        elif self.is_identifier and self.text.says(place, self.given):
+        elif self.is_identifier and self.text.says(place, _with_digits(self.spoken)):
             weight = 0.85
         else:
             # A common word, long before the call, may have been about something else.
-            weight = 0.78 if place in self.users[-2:] else 0.55
+            weight = 0.78 if place in (*self.users[-2:], *picks) else 0.55
         yield self._lead("user_mistaken", place, weight, "The user asked for this value.")
 
     def _from_the_agent(self) -> Iterator[Lead]:
@@ -113,13 +119,35 @@ class Trail:
             return
         is_near = all(_is_a_slip(self.wrong.wanted[0], given) for given in self.wrong.given[:1])
         how = "Nothing in the run holds the expected value."
-        yield self._lead("wrong_expectation", self.end, 0.8 if is_near else 0.3, how)
+        weight = 0.8 if is_near else 0.3
+        if self._is_expected_elsewhere():
+            weight, how = 0.9, f"{how} The case itself has the given one in another call."
+        yield self._lead("wrong_expectation", self.end, weight, how)
         if self.returned and not self.text.saying(self.given, range(self.returned[0] + 1)):
             place, how = self.returned[0], "A tool returned this value, and never the right one."
             quote = self.text.quote(place, self.given, of_result=True)
             summary, tool = f"{how} {self._effect}", self.inquiry.steps[place].name
             weight = 0.88 if is_near else 0.42
             yield Lead("bad_result", quote, weight, summary, (self._shown,), tool, self.wrong.field)
+
+    def _is_expected_elsewhere(self) -> bool:
+        """The case names the given value, and the one that it wants here only this once."""
+        calls = [{v for _, v in values_in(c.get("arguments"))} for c in self.inquiry.expected or ()]
+        wanting = [values for values in calls if self.wrong.wanted[0] in values]
+        others = (values for values in calls if values not in wanting)
+        is_named = any(self.wrong.given[0] in values for values in others)
+        return self.is_identifier and len(wanting) == 1 and is_named
+
+    def _from_an_unread_result(self) -> Iterator[Lead]:
+        """A blank was sent for a value that a result held, under a name that the call lacks."""
+        place, name = self.returned_right[0], self.wrong.field.rpartition(".")[2]
+        held = values_in(parsed(self.inquiry.steps[place].result))
+        fields = [f.rpartition(".")[2] for f, value in held if value in self.wrong.wanted]
+        if fields and name not in fields:
+            quote = self.text.quote(place, self.wanted, of_result=True)
+            summary = f"The value came back as {fields[0]}, and was not picked up. {self._effect}"
+            tool = self.inquiry.steps[place].name
+            yield Lead("result_drift", quote, 0.7, summary, (self._shown,), tool, fields[0])
 
     def _left_out(self) -> Iterator[Lead]:
         """Some of a list was given, and this was not."""
@@ -130,19 +158,32 @@ class Trail:
         for place in (self.text.saying(others, silent) or silent[-1:])[:1]:
             yield self._lead("left_out", place, 0.7, "The agent's proposal leaves something out.")
         later = [p for p in self.text.users if p > self.end][:2]
+        if not self._is_asked_for([*self.users, *later]):
+            for place in (self.text.saying(others, self.users) or self.users[-1:])[:1]:
+                yield self._lead(
+                    "user_incomplete", place, 0.71, "The user never asked for all of it."
+                )
         tried = [c.place for c in self.inquiry.run.calls if c.place > self.end and c.step.is_error]
         has_more = any(speech.ADDS.search(self._words(place)) for place in later)
         if self.text.saying(self.wanted, tried) or (has_more and not self.asked_right):
             how = "There was more to change, and the change was already made."
             yield self._lead("acted_too_soon", self.end, 0.72, how)
 
+    def _is_asked_for(self, turns: list[int]) -> bool:
+        """Unless its record has a name to listen for, the user may well have asked for it."""
+        name = speech.meanings(folded(self.text.name_of(self.wrong.wanted[0])).split())
+        said = " ".join(map(self._words, turns))
+        is_named = name & speech.meanings(folded(said).split()) or self.asked_right
+        return bool(not name or is_named or speech.EVERYTHING.search(said))
+
     def _by_the_field(self) -> Iterator[Lead]:
         """A value that nobody spelt out, such as a flag, is known by the name of its field."""
         field = speech.meanings(words_in_name(self.wrong.field.rpartition(".")[2]))
         digits = [f" {as_text(value)} " for value in self.wrong.given if is_number(value)]
-        for place in reversed(self.replies[-3:]):
+        known = self.returned[0] if self.returned and self.is_identifier else -1
+        for place in (place for place in reversed(self.replies[-3:]) if place > known):
             for sentence in sentences(self._words(place)):
-                words = folded(sentence)
+                words = folded(_ITEM_NUMBER.sub("", sentence))
                 is_stated = any(d in words for d in digits) if digits else "?" not in sentence
                 if is_stated and field & speech.meanings(words.split()):
                     how = "The agent stated the wrong value here."
@@ -159,6 +200,14 @@ class Trail:
                 how = "An earlier attempt had the same value."
                 yield self._lead("wrong_value", call.place, 0.62, how)
                 return
+
+    def _picks(self) -> list[int]:
+        """The user chose by its place from a list that held the right value as well."""
+        for menu in self.text.saying(self.spoken, self.replies)[:1]:
+            is_answered = menu + 1 in self.users and speech.CHOOSES.search(self._words(menu + 1))
+            if is_answered and self.text.says(menu, self.spoken_right):
+                return [menu + 1]
+        return []
 
     def _proposals(self) -> list[int]:
         """Replies that name the wrong value alone, since anybody last named the right one alone."""
@@ -244,6 +293,10 @@ class Trail:
         quote = self.text.quote(place, names or self.spoken)
         summary, support = f"{how} {self._effect}", (*right, self._shown)
         return Lead(code, quote, weight, summary, support, self.call.name, self.wrong.field)
+
+
+def _with_digits(names: Spellings) -> Spellings:
+    return tuple(name for name in names if any(map(str.isdigit, name)))
 
 
 def _spelt(values: list[Any]) -> Spellings:

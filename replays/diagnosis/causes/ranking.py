@@ -86,9 +86,11 @@ def _untold(inquiry: Inquiry) -> list[str]:
 def _earliest_first(trails: list[list[Lead]]) -> Iterator[Lead]:
     """Each trail explains one fault. Those that start after a well-founded one count for less."""
     bests = [max(trail, key=lambda lead: lead.weight) for trail in trails]
-    start = min((best.step for best in bests if best.weight >= 0.6), default=None)
+    founded = (best for best in bests if best.weight >= 0.6)
+    first = min(founded, key=lambda lead: (lead.step, -lead.weight), default=None)
     for trail, best in zip(trails, bests, strict=True):
-        share = _LATER if start is not None and best.step > start else 1
+        is_later = first is not None and best.step > first.step
+        share = min(_LATER, first.weight * 0.9 / best.weight) if first and is_later else 1
         yield from (replace(lead, weight=lead.weight * share) for lead in trail)
 
 

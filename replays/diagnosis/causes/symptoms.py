@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evaluations.evidence.trajectory import Kind
 from evaluations.scoring.layers import Finding
 from evaluations.scoring.layers.run import Call, is_hand_off
-from replays.diagnosis.causes import speech
 from replays.diagnosis.causes.departures import (
     Missing,
     WrongValues,
@@ -82,7 +80,7 @@ def from_the_ending(inquiry: Inquiry, *, is_all_told: bool) -> Iterator[Lead]:
         return
     quote = inquiry.text.quote(inquiry.last_act)
     hand_offs = [call["name"] for call in inquiry.expected or () if is_hand_off(call["name"])]
-    if any(finding.code == "early_stop" for finding in inquiry.findings) or _owes_an_act(inquiry):
+    if any(finding.code == "early_stop" for finding in inquiry.findings) or inquiry.ends_on_a_yes:
         yield Lead("cut_short", quote, 0.55, "The run stops before the agent has finished.")
     elif hand_offs and not any(is_hand_off(call.name) for call in inquiry.run.calls):
         summary = "The agent was expected to hand the work on, and never did."
@@ -109,13 +107,6 @@ def from_equal_runs(inquiry: Inquiry) -> Iterator[Lead]:
             )
             yield Lead("wrong_expectation", quote, 0.96, summary, tool=calls[0].name)
             return
-
-
-def _owes_an_act(inquiry: Inquiry) -> bool:
-    """The run ends on the user's telling the agent to go ahead."""
-    last = inquiry.steps[-1]
-    is_a_yes = last.kind is Kind.USER and speech.AGREES.match(last.text)
-    return bool(is_a_yes and speech.GOES_AHEAD.search(last.text))
 
 
 def _lead(inquiry: Inquiry, finding: Finding, place: int, weight: float) -> Lead:

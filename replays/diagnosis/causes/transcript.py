@@ -101,6 +101,12 @@ class Transcript:
         marks = (folded(as_text(figure)) for figure in figures)
         return tuple(mark for mark in marks if re.fullmatch(r" (\d{4}|\d+\.\d+) ", mark))
 
+    def name_of(self, value: Any) -> str:
+        """What an identifier's record is called, which is how users speak of it."""
+        record = self._records.get(value, {}) if isinstance(value, str) else {}
+        name = record.get("name") or record.get("title")
+        return name if isinstance(name, str) else ""
+
     @cached_property
     def _records(self) -> dict[str, dict[str, Any]]:
         """The first object that each identifier was returned in."""
