@@ -12,6 +12,7 @@ from replays.diagnosis.causes.transcript import folded, spellings
 
 
 def needless(inquiry: Inquiry, call: Call) -> Iterator[Lead]:
+    call = _first_attempt(inquiry, call)
     text, shown = inquiry.text, inquiry.text.quote(call.place)
     effect = f"{call.name} made a change that was not expected."
     yield Lead("needless_call", shown, 0.6, effect, tool=call.name)
@@ -24,6 +25,14 @@ def needless(inquiry: Inquiry, call: Call) -> Iterator[Lead]:
     for place in [place for place in text.users if place < start][-1:]:
         summary = f"The user's request led to the change. {effect}"
         yield Lead("user_strayed", text.quote(place), 0.3, summary, (shown,), call.name)
+
+
+def _first_attempt(inquiry: Inquiry, call: Call) -> Call:
+    """The agent had made up its mind by then, though the tool turned the call down."""
+    subject = list(call.fields.values())[:1]
+    attempts = (each for each in inquiry.run.calls if each.name == call.name and each.step.is_error)
+    same = (each for each in attempts if list(each.fields.values())[:1] == subject)
+    return next((each for each in same if each.place < call.place), call)
 
 
 def _proposals(inquiry: Inquiry, call: Call) -> list[tuple[int, str]]:

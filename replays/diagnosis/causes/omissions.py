@@ -132,8 +132,9 @@ class Omission:
             yield self._lead("wrong_refusal", place, weight, "The agent refused.", sentence)
 
     def _is_disputed(self, reply: int) -> bool:
-        """Whatever the words of a refusal, the user's answer gives it away."""
-        return bool(speech.PUSHES_BACK.search(self._answer_to(reply)))
+        """Whatever the words of a refusal, the user's answer gives it away. A question is none."""
+        is_a_question = "?" in self.steps[reply].text
+        return not is_a_question and bool(speech.PUSHES_BACK.search(self._answer_to(reply)))
 
     def _answer_to(self, reply: int) -> str:
         return "".join(step.text for step in self.steps[reply + 1 : reply + 2])

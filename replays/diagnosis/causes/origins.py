@@ -77,8 +77,7 @@ class Trail:
             yield self._lead("description_misleads", self.end, 0.75, how)
 
     def _from_the_user(self) -> Iterator[Lead]:
-        picks = self._picks()
-        asked = self._naming(self.users) or picks
+        asked = self._naming(self.users)
         if not asked or (self.asked_right and self.asked_right[-1] > asked[-1]):
             return
         place = next(p for p in asked if not self.asked_right or p > self.asked_right[-1])
@@ -88,7 +87,7 @@ class Trail:
             weight = 0.85
         else:
             # A common word, long before the call, may have been about something else.
-            weight = 0.78 if place in (*self.users[-2:], *picks) else 0.55
+            weight = 0.78 if place in self.users[-2:] else 0.55
         yield self._lead("user_mistaken", place, weight, "The user asked for this value.")
 
     def _from_the_agent(self) -> Iterator[Lead]:
@@ -181,7 +180,7 @@ class Trail:
         field = speech.meanings(words_in_name(self.wrong.field.rpartition(".")[2]))
         digits = [f" {as_text(value)} " for value in self.wrong.given if is_number(value)]
         known = self.returned[0] if self.returned and self.is_identifier else -1
-        for place in (place for place in reversed(self.replies[-3:]) if place > known):
+        for place in (place for place in self.replies[-3:] if place > known):
             for sentence in sentences(self._words(place)):
                 words = folded(_ITEM_NUMBER.sub("", sentence))
                 is_stated = any(d in words for d in digits) if digits else "?" not in sentence
@@ -200,14 +199,6 @@ class Trail:
                 how = "An earlier attempt had the same value."
                 yield self._lead("wrong_value", call.place, 0.62, how)
                 return
-
-    def _picks(self) -> list[int]:
-        """The user chose by its place from a list that held the right value as well."""
-        for menu in self.text.saying(self.spoken, self.replies)[:1]:
-            is_answered = menu + 1 in self.users and speech.CHOOSES.search(self._words(menu + 1))
-            if is_answered and self.text.says(menu, self.spoken_right):
-                return [menu + 1]
-        return []
 
     def _proposals(self) -> list[int]:
         """Replies that name the wrong value alone, since anybody last named the right one alone."""

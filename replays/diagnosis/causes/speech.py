@@ -40,7 +40,6 @@ PUSHES_BACK = _phrases(
     r"are you (?:sure|certain)|(?:any|no|another|some) (?:other )?way|(?:check|look) again"
     r"|reconsider|exception|(?:no|any)thing (?:else )?(?:you|we) can do"
 )
-CHOOSES = _phrases(r"option (?:\d|one|two|three)|the (?:first|second|third|last)|go with|I'll take")
 EVERYTHING = _phrases(r"all|every\w*|both|whole|entire|rest")
 HANDS_OVER = _phrases(r"transfer\w*|human|agent|someone|supervisor|representative")
 ADDS = _phrases(r"also|as well|too|another|actually|additionally|one more")
