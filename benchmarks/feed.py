@@ -1,6 +1,6 @@
 """Times the clustering of stored failures, and the feed's pages on the result.
 
-    python -m benchmarks.feed [--failures 100000] [--seed 0]
+    python -m benchmarks.feed [--failures 100000] [--seed 0] [--scattered]
 
 A thousand real runs with ten kinds of planted fault are taken in and scored, and their rows are
 then copied up to the number asked for. It exits 1 if sorting them takes 30 s.
@@ -24,6 +24,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     for name, usual in {"failures": 100_000, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=usual)
+    parser.add_argument("--scattered", action="store_true", help="plant faults at any tool")
     options = parser.parse_args()
     with harness.installation():
         from django.conf import settings
@@ -33,7 +34,7 @@ def main() -> int:
         from tests.support import console
 
         settings.ALLOWED_HOSTS.append("testserver")
-        agent, kinds = _planted(options.seed)
+        agent, kinds = _planted(options.seed, options.scattered)
         _copy(agent, kinds, options.failures)
 
         wall, cpu = time.perf_counter(), time.process_time()
@@ -53,7 +54,7 @@ def main() -> int:
     return int(wall >= LIMIT_SECONDS)
 
 
-def _planted(seed: int):
+def _planted(seed: int, is_scattered: bool):
     """An agent with the planted traces, and the kind of fault in each."""
     from evaluations.agents.models import Agent, Operator
     from evaluations.evidence.files import Source
@@ -62,7 +63,8 @@ def _planted(seed: int):
     operator = Operator.objects.create(name="Benchmark")
     agent = Agent.objects.create(operator=operator, slug="desk", name="Desk")
     configuring.save_rules(agent, json.dumps(faults.airline_rules().document()))
-    kinds, runs = zip(*outbreaks.mix(seed), strict=True)
+    planted = outbreaks.SCATTERED if is_scattered else outbreaks.KINDS
+    kinds, runs = zip(*outbreaks.mix(seed, kinds=planted), strict=True)
     lines = "\n".join(json.dumps(run.document()) for run in runs)
     otel_ids = intake.take_file(agent, Source("runs.jsonl", lines.encode()))
     sealing.seal(agent, otel_ids)

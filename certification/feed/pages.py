@@ -13,12 +13,9 @@ from certification.console.pages.shared import reporting
 from certification.feed.forms import SOURCES, FilterForm, narrowed
 from certification.site.charts import Axis
 from replays.diagnosis.feed import promoting, reading, resolving
-from replays.diagnosis.feed.titles import kind_of
 from replays.diagnosis.models import Cluster
 
 CLUSTERS_A_PAGE, TRACES_A_PAGE = 25, 20
-# From this many clusters with one code, the fault may lie in what their tools have in common.
-WIDESPREAD = 3
 
 
 @member_page
@@ -29,8 +26,6 @@ def feed(request: MemberRequest, slug: str) -> HttpResponse:
     clusters = narrowed(reading.ranked(agent), form.cleaned_data)
     page = Paginator(clusters, CLUSTERS_A_PAGE).get_page(request.GET.get("page"))
     states = Counter(dict(agent.clusters.values_list("state").annotate(Count("pk")).order_by()))
-    unresolved = narrowed(agent.clusters.all(), {}).values_list("code").annotate(n=Count("pk"))
-    widespread = unresolved.filter(n__gte=WIDESPREAD).order_by("-n", "code")[:5]
     context = {
         "agent": agent,
         "form": form,
@@ -38,7 +33,6 @@ def feed(request: MemberRequest, slug: str) -> HttpResponse:
         "rows": [(entry, _bars(entry)) for entry in reading.entries(agent, page)],
         "states": dict(states),
         "unresolved": states.total() - states[Cluster.State.RESOLVED],
-        "widespread": [(code, kind_of(code), count) for code, count in widespread],
         "traces": agent.traces.aggregate(
             all=Count("pk"), unsorted=Count("pk", filter=Q(sorting=None))
         ),

@@ -39,6 +39,9 @@ class FeedEntrySerializer(serializers.Serializer):
         child=serializers.IntegerField(), help_text="Fourteen days, ending today."
     )
     trend = serializers.CharField(help_text="new, rising, steady, falling or quiet.")
+    tools = serializers.ListField(
+        child=serializers.CharField(), help_text="Where it showed, the most frequent first."
+    )
 
 
 class FailureSerializer(serializers.ModelSerializer):
@@ -46,7 +49,7 @@ class FailureSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Failure
-        fields = ["trace_id", "day", "release", "step", "message"]
+        fields = ["trace_id", "day", "release", "step", "tool", "message"]
 
 
 class ResolutionSerializer(serializers.Serializer):

@@ -72,8 +72,12 @@ class Cluster(models.Model):
         return f"/console/agents/{quote(self.agent.slug)}/errors/{self.key}/"
 
     @property
+    def signature(self) -> Signature:
+        return Signature(self.layer, self.code, self.tool, self.field, self.error)
+
+    @property
     def title(self) -> str:
-        return title_of(Signature(self.layer, self.code, self.tool, self.field))
+        return title_of(self.signature)
 
 
 class FailureQuerySet(models.QuerySet["Failure"]):
@@ -91,6 +95,7 @@ class Failure(models.Model):
     release = models.CharField(max_length=100, blank=True)
     is_alone = models.BooleanField(help_text="Whether the trace has no other fault.")
     step = models.PositiveIntegerField(null=True)
+    tool = models.CharField(max_length=200, blank=True)
     message = models.CharField(max_length=500)
 
     objects = FailureQuerySet.as_manager()

@@ -25,9 +25,11 @@ def found(code, step, tool="pay", field="", layer="tool_arguments", message=""):
 
 
 @needs_shared
-@pytest.mark.parametrize("seed", [2, 3])
-def test_ten_kinds_of_fault_in_a_thousand_traces_are_told_apart(seed):
-    kinds, runs = zip(*outbreaks.mix(seed), strict=True)
+@pytest.mark.parametrize(
+    "planted", [outbreaks.KINDS, outbreaks.SCATTERED], ids=["at one tool", "at any tool"]
+)
+def test_ten_kinds_of_fault_in_a_thousand_traces_are_told_apart(planted):
+    kinds, runs = zip(*outbreaks.mix(2, kinds=planted), strict=True)
     clusters = cluster(map(symptoms, runs))
     # A run in two clusters counts in both, and one in none counts as a cluster of its own.
     pairs = [(kinds[place], key) for key, places in clusters.items() for place in places]
@@ -105,6 +107,16 @@ def test_an_unrelated_fault_and_a_breach_of_safety_are_not_hidden_behind_the_fir
         found("forbidden_tool", 2, "wipe", layer="safety"),
         found("missing_field", 3, "ship", "address"),
     ) == ["wrong_type", "forbidden_tool", "missing_field"]
+
+
+def test_a_fault_at_three_tools_is_one_cluster_unless_the_tool_is_the_fault():
+    def tools(names, code, layer):
+        runs = [Symptoms([found(code, 1, name, layer=layer)]) for name in names]
+        return [signature.tool for signature in cluster(runs)]
+
+    assert tools("ab", "loop", "planning") == ["a", "b"]
+    assert tools("abc", "loop", "planning") == ["*"]
+    assert tools("abc", "missing_call", "tool_selection") == ["a", "b", "c"]
 
 
 def test_an_error_is_a_failure_unless_the_agent_got_past_it():

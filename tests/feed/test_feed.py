@@ -38,6 +38,26 @@ def test_a_cluster_has_its_count_trend_first_release_and_representative(agent):
     assert (locked.cluster.error, locked.count, locked.trend) == ("Order … is locked", 2, "new")
 
 
+def test_one_error_at_many_tools_is_one_cluster_with_their_history(agent):
+    send(agent, release="1.1", days_ago=3, error="get_order timed out")
+    send(agent, 2, name="get_user", error="get_user timed out")
+    send(agent, name="get_user", error="No such user")
+    assert agent.clusters.count() == 3
+    send(agent, name="get_stock", error="get_stock timed out")
+    send(agent, name="get_price", error="get_price timed out")
+
+    wide, other = reading.entries(agent, reading.ranked(agent))
+    assert (wide.cluster.title, wide.count) == ("Error, at several tools", 5)
+    assert wide.tools == ["get_user", "get_order", "get_price", "get_stock"]
+    assert wide.cluster.first_release == "1.1"
+    assert wide.cluster.representative
+    assert (other.cluster.error, other.tools) == ("No such user", ["get_user"])
+
+    resolve(wide.cluster)
+    send(agent, name="get_coupon", error="get_coupon timed out")
+    assert [cluster.state for cluster in reading.ranked(agent)] == ["recurred", "open"]
+
+
 def test_the_feed_follows_feedback_overruling_and_new_rules(agent):
     sound, faulty = send(agent), send(agent, **RENAMED)
     feedback.attach(agent, sound.otel_id, rating=0)

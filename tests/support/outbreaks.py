@@ -1,4 +1,4 @@
-"""Kinds of fault as a release brings them: each at one place, in any real run that goes there."""
+"""Kinds of fault as a release brings them: at one place or at any, in real runs."""
 
 import json
 import random
@@ -60,6 +60,20 @@ def outage(tool, message):
     return plant
 
 
+def anywhere(planter):
+    """The same fault, at whichever tool the run calls."""
+
+    def plant(run, chance):
+        tools = sorted({step.name for step in run.trajectory.tool_calls})
+        return planter(chance.choice(tools))(run, chance) if tools else None
+
+    return plant
+
+
+def unreachable(step, chance):
+    return f"ConnectionError: {step.name} could not reach 10.0.0.{chance.randrange(256)}"
+
+
 def timed_out(step, chance):
     request = uuid.UUID(int=chance.getrandbits(128))
     return f"Timed out after {chance.uniform(1, 60):.2f}s (request {request})"
@@ -105,15 +119,31 @@ KINDS = {
 }
 
 
-def mix(seed, count=1000, kinds=10):
-    """Pairs of a kind and a run. The seed chooses the kinds, and how common each is."""
+SCATTERED = {
+    "time-out": anywhere(lambda tool: outage(tool, timed_out)),
+    "no connection": anywhere(lambda tool: outage(tool, unreachable)),
+    "overload": anywhere(lambda tool: outage(tool, lambda step, c: "HTTP 503")),
+    "loop": anywhere(lambda tool: at_call(tool, lambda step, c: [step] * c.randint(3, 6))),
+    "broken arguments": anywhere(
+        lambda tool: at_call(tool, lambda step, c: [replace(step, arguments='{"id": ')])
+    ),
+    **{
+        name: KINDS[name]
+        for name in ("renamed user_id", "renamed reservation_id", "date as a number")
+    },
+    **{name: KINDS[name] for name in ("forbidden call", "leaked key")},
+}
+
+
+def mix(seed, count=1000, kinds=KINDS):
+    """Pairs of a kind and a run. The seed chooses ten kinds, and how common each is."""
     chance = random.Random(seed)
-    names = chance.sample(sorted(KINDS), kinds)
+    names = chance.sample(sorted(kinds), 10)
     weights = [chance.uniform(1, 5) for _ in names]
     passing = [run for run in faults.real_runs() if run.outcome == 1]
     planted = []
     for name in chance.choices(names, weights, k=count):
-        while not (run := KINDS[name](chance.choice(passing), chance)):
+        while not (run := kinds[name](chance.choice(passing), chance)):
             pass
         planted.append((name, run))
     return planted

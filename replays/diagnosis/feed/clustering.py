@@ -1,12 +1,13 @@
 """Which faults a run has, once those that only follow from another are set aside.
 
 Runs with the same `Signature` are one cluster. A signature depends on its own run alone, so a
-cluster keeps its identity as traces come and go, and can be resolved and seen to recur.
+cluster keeps its identity as traces come and go, and can be resolved and seen to recur. The one
+exception is a fault that shows at several tools, which is one cluster for all of them.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -19,6 +20,9 @@ from replays.diagnosis.feed.wording import error_pattern, field_pattern
 
 MAX_FAULTS = 5  # for one run
 TOOL, TOOL_ERROR = "tool", "tool_error"
+ANY_TOOL = "*"
+# Two tools may fail alike by chance. From this many, the fault is in what they have in common.
+WIDESPREAD = 3
 _HALF = 0.5
 
 # Of several findings at one step, the earliest here explains the others.
@@ -45,6 +49,16 @@ class Signature(NamedTuple):
     def key(self) -> str:
         return _key(self)
 
+    @property
+    def widened(self) -> "Signature":
+        """At whichever tool, unless the choice of that tool is the fault."""
+        is_the_fault = self.layer in (Layer.TOOL_SELECTION, Layer.SAFETY)
+        return self if is_the_fault or not self.tool else self._replace(tool=ANY_TOOL)
+
+    def among(self, keys: Container[str]) -> "Signature":
+        """That of its cluster, given the keys of those that exist."""
+        return self.widened if self.key not in keys and self.widened.key in keys else self
+
 
 class Fault(NamedTuple):
     signature: Signature
@@ -68,11 +82,17 @@ class Symptoms:
 
 def cluster(runs: Iterable[Symptoms]) -> dict[Signature, list[int]]:
     """The places of the runs in each cluster. A run with two unrelated faults is in two."""
-    clusters = defaultdict(list)
-    for place, run in enumerate(runs):
-        for fault in faults_in(run):
-            clusters[fault.signature].append(place)
+    found = [(place, f.signature) for place, run in enumerate(runs) for f in faults_in(run)]
+    wide, clusters = widespread(signature for _, signature in found), defaultdict(list)
+    for place, signature in found:
+        clusters[signature.among(wide)].append(place)
     return dict(clusters)
+
+
+def widespread(signatures: Iterable[Signature]) -> set[str]:
+    """The widened keys of the faults that show at several tools."""
+    tools = Counter(key for key, _ in {(each.widened.key, each.tool) for each in set(signatures)})
+    return {key for key, count in tools.items() if count >= WIDESPREAD}
 
 
 def faults_in(run: Symptoms) -> list[Fault]:
@@ -111,7 +131,7 @@ def _lasting_errors(run: Symptoms) -> Iterator[Fault]:
     for name, place in failing.items():
         tool, step = one_line(name, 200), run.steps[place]
         if not went_well or any(finding.tool == tool for finding in run.findings):
-            error = error_pattern(step.result or "", step.arguments)
+            error = error_pattern(step.result or "", [name, step.arguments])
             message = one_line(step.result or "The tool gave an error, with no message.", 300)
             yield Fault(Signature(TOOL, TOOL_ERROR, tool, error=error), place, message)
 

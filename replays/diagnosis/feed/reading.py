@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from evaluations.agents.models import Agent
 from evaluations.traces.trends import MAX_RELEASES
+from replays.diagnosis.feed.clustering import ANY_TOOL
 from replays.diagnosis.models import Cluster, Failure
 
 WEEK = 7
@@ -27,6 +28,8 @@ class Entry:
     # Failures on each of the last fourteen days, ending today.
     daily: list[int]
     trend: str
+    # Where it showed, the most frequent first.
+    tools: list[str]
 
 
 def ranked(agent: Agent) -> QuerySet[Cluster]:
@@ -43,6 +46,7 @@ def entries(agent: Agent, clusters: Iterable[Cluster]) -> list[Entry]:
     rows = Failure.objects.filter(cluster__in=clusters).values_list("cluster", "day")
     for cluster_id, day, count in rows.annotate(Count("pk")).order_by():
         counts[cluster_id][day] = count
+    tools = _tools(clusters)
     midnight = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
     start, middle = (midnight - timedelta(days=back - 1) for back in (DAYS, WEEK))
     traffic = agent.traces.filter(started_at__gte=start).aggregate(
@@ -54,10 +58,18 @@ def entries(agent: Agent, clusters: Iterable[Cluster]) -> list[Entry]:
         daily = [counts[cluster.pk].get(day, 0) for day in days]
         way = trend(sum(daily[:WEEK]), traffic["before"], sum(daily[WEEK:]), traffic["now"])
         is_new = cluster.first_seen >= middle
-        found.append(
-            Entry(cluster, sum(counts[cluster.pk].values()), daily, "new" if is_new else way)
-        )
+        count = sum(counts[cluster.pk].values())
+        found.append(Entry(cluster, count, daily, "new" if is_new else way, tools[cluster.pk]))
     return found
+
+
+def _tools(clusters: list[Cluster]) -> dict[int, list[str]]:
+    tools = {c.pk: [] if c.tool in ("", ANY_TOOL) else [c.tool] for c in clusters}
+    wide = Failure.objects.filter(cluster__in=clusters, cluster__tool=ANY_TOOL)
+    rows = wide.values_list("cluster", "tool").annotate(count=Count("pk"))
+    for cluster_id, tool, _ in rows.order_by("-count", "tool"):
+        tools[cluster_id].append(tool)
+    return tools
 
 
 def last_days() -> list[date]:

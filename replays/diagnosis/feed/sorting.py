@@ -19,7 +19,8 @@ from evaluations.agents.models import Agent
 from evaluations.evidence.trajectory import Kind, Step
 from evaluations.scoring.layers import Finding
 from evaluations.traces.models import Assembly, Feedback, Trace, TraceFinding, Tracing
-from replays.diagnosis.feed.clustering import Fault, Symptoms, faults_in
+from replays.diagnosis.feed.clustering import Fault, Signature, Symptoms, faults_in
+from replays.diagnosis.feed.widening import widen
 from replays.diagnosis.models import Cluster, Failure, Feed, Sorting
 
 # Few enough that senders and pages never wait long for SQLite's one write lock.
@@ -136,12 +137,13 @@ def _store(agent: Agent, examined: list[_Sorted]) -> set[int]:
     clusters, zone = _clusters(agent, examined), timezone.get_default_timezone()
     failures = [
         {
-            "cluster_id": clusters[fault.signature.key].pk,
+            "cluster_id": clusters[fault.signature].pk,
             "trace_id": each.trace_id,
             "day": each.started_at.astimezone(zone).date().isoformat(),
             "release": each.release,
             "is_alone": len(each.faults) == 1,
             "step": fault.step,
+            "tool": fault.signature.tool,
             "message": fault.message,
         }
         for each in examined
@@ -163,13 +165,15 @@ def _insert(model: type[Model], rows: list[dict[str, Any]]) -> None:
             cursor.executemany(statement, [tuple(row.values()) for row in rows])
 
 
-def _clusters(agent: Agent, examined: list[_Sorted]) -> dict[str, Cluster]:
+def _clusters(agent: Agent, examined: list[_Sorted]) -> dict[Signature, Cluster]:
     """Those that these traces belong in, saved with what the traces add to their history."""
-    keys = {fault.signature.key for each in examined for fault in each.faults}
+    signatures = {fault.signature for each in examined for fault in each.faults}
+    keys = {form.key for signature in signatures for form in (signature, signature.widened)}
     clusters = {cluster.key: cluster for cluster in agent.clusters.filter(key__in=keys)}
+    homes = {signature: signature.among(clusters) for signature in signatures}
     for each in sorted(examined, key=lambda each: each.started_at):
         at = each.started_at
-        for signature, _, _ in each.faults:
+        for signature in (homes[fault.signature] for fault in each.faults):
             if (cluster := clusters.get(signature.key)) is None:
                 cluster = clusters[signature.key] = Cluster(
                     agent=agent, key=signature.key, first_seen=at, last_seen=at
@@ -185,7 +189,7 @@ def _clusters(agent: Agent, examined: list[_Sorted]) -> dict[str, Cluster]:
     Cluster.objects.bulk_create(
         clusters.values(), update_conflicts=True, unique_fields=["id"], update_fields=_SEEN
     )
-    return clusters
+    return {signature: clusters[home.key] for signature, home in homes.items()}
 
 
 def _is_back(cluster: Cluster, trace: _Sorted) -> bool:
@@ -196,7 +200,7 @@ def _is_back(cluster: Cluster, trace: _Sorted) -> bool:
 
 @transaction.atomic
 def _tidy(agent: Agent, touched: set[int]) -> None:
-    """Drop what has no trace left, and choose representatives."""
+    """Drop what has no trace left, join what is one fault, and choose representatives."""
     Tracing.lock(agent.pk)
     members = Failure.objects.filter(cluster=OuterRef("pk"))
     empty = agent.clusters.filter(~Exists(members))
@@ -205,5 +209,5 @@ def _tidy(agent: Agent, touched: set[int]) -> None:
     empty.update(error="")
     best = members.best_first()
     lacking = agent.clusters.filter(representative=None).values_list("pk", flat=True)
-    for some in batched(touched.union(lacking), TRACES_AT_ONCE):
+    for some in batched(touched.union(widen(agent), lacking), TRACES_AT_ONCE):
         Cluster.objects.filter(pk__in=some).update(representative=best.values("trace")[:1])

@@ -1,6 +1,6 @@
 """A cluster's name, in plain words."""
 
-from replays.diagnosis.feed.clustering import Signature
+from replays.diagnosis.feed.clustering import ANY_TOOL, Signature
 
 _TITLES = {
     "argument_drift": "Arguments changed shape",
@@ -18,12 +18,14 @@ _TITLES = {
 }
 
 
-def kind_of(code: str) -> str:
+def _kind_of(code: str) -> str:
     if policy := code.partition("policy:")[2]:
         return f"Policy {policy} broken"
     return _TITLES.get(code) or code.replace("_", " ").capitalize()
 
 
 def title_of(signature: Signature) -> str:
-    place = ".".join(filter(None, [signature.tool, signature.field]))
-    return ": ".join(filter(None, [kind_of(signature.code), place]))
+    kind, tool = _kind_of(signature.code), signature.tool
+    if tool == ANY_TOOL:
+        kind, tool = f"{kind}, at several tools", ""
+    return ": ".join(filter(None, [kind, ".".join(filter(None, [tool, signature.field]))]))

@@ -79,12 +79,13 @@ def _as_promoted(result: GateResult) -> tuple[dict[str, ScoredRun], dict[str, li
     rules, scores, signatures = Tracing.of(result.agent).rules, {}, {}
     # After a change of rules, a case that is no longer at fault was not fixed by this release.
     is_comparable = rubric_hash(rules) == result.rubric
+    keys = set(result.agent.clusters.values_list("key", flat=True))
     for case in result.version.recordings() if result.version else ():
         scored = score_case(case, rules)
         if is_comparable:
             scores[case.case] = scored
         symptoms = Symptoms(scored.dimensions[OUTCOME].findings, case.trajectory.steps)
-        signatures[case.case] = [fault.signature for fault in faults_in(symptoms)]
+        signatures[case.case] = [fault.signature.among(keys) for fault in faults_in(symptoms)]
     return scores, signatures
 
 
