@@ -91,6 +91,10 @@ def test_skipping_the_only_expected_lookups_is_never_a_pass():
         ([finds("refund rules", "Penguins swim."), DONE], "retrieval irrelevant_result 1"),
         ([finds("refund rules", "Refunds take ten days."), DONE], "retrieval unused_result 1"),
         ([ORDER, says("Your reference is RF88412.")], "reasoning unsupported_claim 2"),
+        (
+            [replace(ORDER, result="[]"), says("That costs $12.50.")],
+            "reasoning unsupported_claim 2",
+        ),
         ([ORDER, says("In all: $120 + $30 = $160.")], "reasoning wrong_sum 2"),
         (
             [call("refund", "Declined", fails=True, amount=5), says("It has been refunded.")],
@@ -160,6 +164,25 @@ def test_without_schemas_a_tool_is_held_to_its_earlier_shape():
         "tool_arguments argument_drift 2 get_price item_name",
         "tool_arguments result_drift 2 get_price price",
     ]
+
+
+def test_a_field_renamed_in_a_map_of_ids_is_drift_and_another_kind_of_record_is_not():
+    def cards(**records):
+        return call("get_cards", {"cards": records})
+
+    gift, visa = {"source": "gift", "balance": 5}, {"source": "visa", "last_four": "4242"}
+    first, renamed = cards(c101=gift), cards(c202={"source": "gift", "balance_cents": 500})
+    assert found(ASK, first, renamed, DONE) == [
+        "tool_arguments result_drift 2 get_cards cards.*.balance"
+    ]
+    assert found(ASK, first, cards(c303=visa), cards(c404=gift, c505=visa), DONE) == []
+
+
+def test_a_price_is_not_invented_if_it_could_have_been_worked_out():
+    fees, empty = user("Bags are $50 and a seat is $12.50?"), call("get_offers", {"offers": []})
+    assert found(fees, empty, says("Two bags are $100, and one with a seat is $62.50.")) == []
+    assert found(fees, call("get_offers", {"off": 0.1}), says("That is $45.")) == []
+    assert found(fees, empty, says("That is $45.")) == ["reasoning unsupported_claim 2"]
 
 
 def test_expected_documents_and_outputs_are_looked_for():

@@ -15,6 +15,7 @@ from evaluations.scoring.layers.values import child, look_alike, parsed
 _OTHER_DATE = re.compile(
     r"\d\d?[/.-]\d\d?[/.-]\d{2,4}|\d{4}[/.]\d\d?[/.]\d\d?|\w{3,9} \d\d?, \d{4}"
 )
+_DIGITS = re.compile(r"\d\d")
 _TYPES = {str: "text", int: "a number", float: "a number", bool: "true or false"}
 _TYPES |= {dict: "an object", list: "a list"}
 
@@ -71,6 +72,8 @@ def _changes(usual: Any, given: Any, path: str = "") -> Iterator[tuple[str, str]
     if isinstance(usual, list) and isinstance(given, list):
         if usual and given and isinstance(usual[0], dict | list):
             yield from _changes(usual[0], given[0], f"{path}[]")
+    elif _is_keyed_by_id(usual) and _is_keyed_by_id(given):
+        yield from _changes(_shared_fields(usual), _shared_fields(given), child(path, "*"))
     elif isinstance(usual, dict) and isinstance(given, dict):
         lost, gained = usual.keys() - given.keys(), given.keys() - usual.keys()
         if len(lost) == len(gained) == 1 and _is_renamed(
@@ -87,6 +90,18 @@ def _changes(usual: Any, given: Any, path: str = "") -> Iterator[tuple[str, str]
         before, after = _TYPES.get(type(usual)), _TYPES.get(type(given))
         if before != after:
             yield path, f"It was {before} before, and is now {after}."
+
+
+def _is_keyed_by_id(value: Any) -> bool:
+    entries = value.items() if isinstance(value, dict) else ()
+    return bool(entries) and all(_DIGITS.search(k) and isinstance(v, dict) for k, v in entries)
+
+
+def _shared_fields(records: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Records of several kinds may share a map, and what is nested in them differs by kind."""
+    first, *others = records.values()
+    shared = (key for key in first if all(key in other for other in others))
+    return {key: None if isinstance(first[key], dict) else first[key] for key in shared}
 
 
 def _is_renamed(old: str, new: str, usual: dict[str, Any], given: dict[str, Any]) -> bool:

@@ -20,6 +20,12 @@ _TROUBLE = re.compile(
     re.IGNORECASE,
 )
 _AMOUNT = r"[$€£]?\d{1,12}(?:,\d{3}){0,4}(?:\.\d{1,6})?"
+_PRICE = re.compile(rf"(?=[$€£]){_AMOUNT}")
+# Brackets and the names of empty fields, or a few words that say so.
+_EMPTY = re.compile(
+    r'(?:[\s\[\]{},]|"\w{1,40}":|null|0|(?:no|none|not|nothing)\b[a-z .]{0,40}){0,50}+', re.I
+)
+_MAX_TOLD = 200
 _SUM = re.compile(
     rf"(?:^|[:(] ?)({_AMOUNT}(?: [-+] {_AMOUNT}){{1,20}}) = ({_AMOUNT})"
     r"(?![\d,.]*(?:\d| [-+*/x]|%|\w))",
@@ -29,6 +35,8 @@ _SUM = re.compile(
 
 def check_reasoning(run: Run) -> Iterator[Finding]:
     yield from _false_successes(run)
+    if run.shows_its_context:
+        yield from _prices_from_nowhere(run)
     for place, step in run.replies:
         yield from _wrong_sums(place, step.text)
         if run.shows_its_context and run.has_results:
@@ -59,6 +67,32 @@ def _unsupported_references(run: Run, place: int, text: str) -> Iterator[Finding
         if not run.knowledge.has_identifier(reference, place):
             message = f"{quoted(reference)} appears nowhere in what the agent had been told."
             yield Finding(Layer.REASONING, "unsupported_claim", message, place)
+
+
+def _prices_from_nowhere(run: Run) -> Iterator[Finding]:
+    """Only while every result has been empty: after that, a price may have been worked out."""
+    told: set[Decimal] = set()
+    has_looked = False
+    for place, step in enumerate(run.steps):
+        if step.documents or not _EMPTY.fullmatch(step.result or "") or len(told) > _MAX_TOLD:
+            return
+        has_looked = has_looked or step.result is not None or step.kind is Kind.RETRIEVAL
+        if step.kind in (Kind.SYSTEM, Kind.USER):
+            told.update(map(_amount, re.findall(_AMOUNT, step.text)))
+        elif step.kind is Kind.ASSISTANT and has_looked:
+            for price in _PRICE.findall(step.text)[:_MAX_TOLD]:
+                if not _follows_from(_amount(price), told):
+                    message = f"The agent quotes {price}, and every result so far was empty."
+                    yield Finding(Layer.REASONING, "unsupported_claim", message, place)
+
+
+def _follows_from(price: Decimal, told: set[Decimal]) -> bool:
+    """It is nothing, a few times a figure that was given, or the sum or difference of two."""
+    return not price or any(
+        price - each in told or price + each in told or (price % each == 0 and price <= 10 * each)
+        for each in told
+        if each
+    )
 
 
 def _wrong_sums(place: int, text: str) -> Iterator[Finding]:
