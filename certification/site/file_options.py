@@ -4,12 +4,16 @@ import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from evaluations.errors import BadFile, Place
+from evaluations.errors import BadFile, Place, Refused
 from evaluations.evidence.files import Source
 from evaluations.evidence.readers.tools import read_tools
 from evaluations.evidence.trajectory import Recording
 from evaluations.scoring.layers.rules import DEFAULT_RULES, Rules
+
+if TYPE_CHECKING:
+    from evaluations.scoring.layers.panel import FilePanel
 
 
 def add_rules_arguments(parser: ArgumentParser) -> None:
@@ -28,6 +32,24 @@ def rules_from(options: Namespace, rules: Rules = DEFAULT_RULES) -> Rules:
 
         rules = read_rules(Source.at(options.rules))
     return rules.with_tools(read_tools(Source.at(options.tools))) if options.tools else rules
+
+
+def add_panel_arguments(parser: ArgumentParser, purpose: str) -> None:
+    parser.add_argument("--panel", metavar="NAME", help=purpose)
+    parser.add_argument(
+        "--programme", type=Path, metavar="FILE", help="the programme file that defines --panel"
+    )
+
+
+def panel_from(options: Namespace) -> "FilePanel | None":
+    if bool(options.panel) != bool(options.programme):
+        raise Refused("Give --panel NAME together with the --programme FILE that defines it.")
+    if not options.panel:
+        return None
+    # YAML, pydantic and the judge client are slow to import.
+    from evaluations.scoring.layers.panel import FilePanel
+
+    return FilePanel.read(Source.at(options.programme), options.panel)
 
 
 def write_file(path: Path, text: str) -> None:

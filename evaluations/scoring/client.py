@@ -93,9 +93,12 @@ class BuiltInJudge:
 
 
 class ModelJudge:
-    def __init__(self, name: str, judge: JudgeSpec, rubric: RubricSpec, access: Access) -> None:
+    def __init__(
+        self, name: str, judge: JudgeSpec, rubric: RubricSpec, access: Access, task: str = ""
+    ) -> None:
+        """A `task` takes the place of the rubric's instructions."""
         self._name, self._judge, self._rubric, self._access = name, judge, rubric, access
-        self._instructions = prompts.instructions(judge, rubric)
+        self._instructions = task or prompts.instructions(judge, rubric)
         key = os.environ.get(access.key_variable, "").strip() or None
         if access.key_variable and not (key and key.isascii() and key.isprintable()):
             raise Paused(
@@ -110,14 +113,14 @@ class ModelJudge:
             raise Paused(Cause.SETUP, f"Judge {name} cannot be called: {error}") from error
 
     async def judge(self, exhibit: Exhibit, context: Context) -> Answer:
-        first = await self._insist(exhibit, context)
+        first = await self.insist(exhibit.text, context)
         if first.reply.status not in (Status.INVALID, Status.TRUNCATED):
             return first
-        return _following(first, await self._insist(exhibit, context))
+        return _following(first, await self.insist(exhibit.text, context))
 
-    async def _insist(self, exhibit: Exhibit, context: Context) -> Answer:
+    async def insist(self, text: str, context: Context) -> Answer:
         """Ask until the judge answers. Pause, unless the fault proves to be this case's alone."""
-        answer, retry_after = await self.ask(exhibit, context)
+        answer, retry_after = await self._send(text, context)
         faults: list[Fault] = []
         while fault := answer.reply.fault:
             faults.append(fault)
@@ -128,7 +131,7 @@ class ModelJudge:
                 raise self._pause(answer.reply, fault)
             elif tries > TRIES.get(fault, 1):
                 break  # it failed once more, between two signs that the judge is up
-            latest, retry_after = await self.ask(exhibit, context)
+            latest, retry_after = await self._send(text, context)
             answer = _following(answer, latest)
         return answer
 
@@ -141,16 +144,19 @@ class ModelJudge:
 
     async def ask(self, exhibit: Exhibit, context: Context) -> tuple[Answer, float]:
         """One call. Also gives the seconds that the provider wants us to wait."""
+        return await self._send(exhibit.text, context)
+
+    async def _send(self, text: str, context: Context) -> tuple[Answer, float]:
         messages = [
             {"role": "system", "content": self._instructions},
-            {"role": "user", "content": exhibit.text},
+            {"role": "user", "content": text},
         ]
         started = time.monotonic()
         response = await self._line.send(context.http, messages)
         latency_ms = round((time.monotonic() - started) * 1000)
         body = mapping(response.body)
         answer = Answer(
-            read_reply(response, self._rubric, exhibit.text),
+            read_reply(response, self._rubric, text),
             parameters=self._line.parameters,
             served_model=printable(body.get("model"), 200),
             fingerprint=printable(body.get("system_fingerprint"), 200),
@@ -158,12 +164,12 @@ class ModelJudge:
         )
         # A provider may bill a call that we gave up waiting for.
         if response.status == 200 or latency_ms >= self._access.timeout * 1000:
-            context.usage += self._meter(answer, mapping(body.get("usage")), exhibit)
+            context.usage += self._meter(answer, mapping(body.get("usage")), text)
         else:
             answer.input_tokens, answer.output_tokens, answer.cost = 0, 0, Decimal(0)
         return answer, response.wait_seconds
 
-    def _meter(self, answer: Answer, usage: dict[str, Any], exhibit: Exhibit) -> Usage:
+    def _meter(self, answer: Answer, usage: dict[str, Any], text: str) -> Usage:
         """Fill in what the call cost, and return what to count against the budget."""
         prices = self._access.prices
         read, written = _amount(usage.get("prompt_tokens")), _amount(usage.get("completion_tokens"))
@@ -172,7 +178,7 @@ class ModelJudge:
             answer.cost = prices.cost(*tokens) if prices else None
         else:
             # The judgment says unknown, but the budget must still move.
-            sent = self._instructions + exhibit.text
+            sent = self._instructions + text
             tokens = len(sent) // 4, len(answer.reply.text) // 4
         if prices is None:
             answer.cost = _amount(usage.get("cost"))

@@ -2,13 +2,17 @@
 
 import json
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from certification.site.file_options import add_rules_arguments, rules_from
+from certification.site.file_options import (
+    add_panel_arguments,
+    add_rules_arguments,
+    panel_from,
+    rules_from,
+)
 from evaluations.errors import Refused, listed
 from evaluations.evidence.files import Source
 from evaluations.evidence.readers import read_recordings
@@ -18,13 +22,10 @@ from evaluations.scoring.layers.findings import one_line
 from evaluations.scoring.layers.run import Run
 from replays.diagnosis.causes.batch import Diagnosis, diagnose_all
 
-if TYPE_CHECKING:
-    from evaluations.scoring.layers.panel import FilePanel
-
 
 def main(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
-    rules, panel = rules_from(options), _panel(options)
+    rules, panel = rules_from(options), panel_from(options)
     recordings = read_recordings(Source.at(options.file))
     baseline = [run for path in options.baseline for run in read_recordings(Source.at(path))]
     cases = dict.fromkeys(recording.case for recording in recordings)
@@ -71,23 +72,9 @@ def _parser() -> ArgumentParser:
         help="earlier runs, whose harness and passes are compared. May be repeated",
     )
     add_rules_arguments(parser)
-    parser.add_argument("--panel", metavar="NAME", help="also have this panel test the causes")
-    parser.add_argument(
-        "--programme", type=Path, metavar="FILE", help="the programme file that defines --panel"
-    )
+    add_panel_arguments(parser, "also have this panel test the causes")
     parser.add_argument("--json", action="store_true", help="print one JSON value")
     return parser
-
-
-def _panel(options: Namespace) -> "FilePanel | None":
-    if bool(options.panel) != bool(options.programme):
-        raise Refused("Give --panel NAME together with the --programme FILE that defines it.")
-    if not options.panel:
-        return None
-    # YAML, pydantic and the judge client are slow to import.
-    from evaluations.scoring.layers.panel import FilePanel
-
-    return FilePanel.read(Source.at(options.programme), options.panel)
 
 
 def _guesses(recordings: list[Recording], rules: Rules) -> Iterator[str]:

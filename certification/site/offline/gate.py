@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from certification.site.agent_options import add_agent_arguments, run_agent
-from certification.site.file_options import add_rules_arguments, rules_from, write_file
+from certification.site.file_options import (
+    add_panel_arguments,
+    add_rules_arguments,
+    panel_from,
+    rules_from,
+    write_file,
+)
 from certification.site.server_options import Server, Unreachable, add_server_arguments
 from evaluations.errors import BadFile, Refused
 from evaluations.evidence.files import Source
@@ -123,14 +129,13 @@ def _parser() -> ArgumentParser:
         "--dataset": "cases for the agent to play, which are also the default baseline",
         "--config": "floors and pinned cases, in YAML",
         "--checks": "a Python file, whose check_* functions are run and reported apart",
-        "--programme": "the programme file that defines --panel",
         "--junit": "write JUnit XML here",
         "--markdown": "write a Markdown summary here",
         "--save": "write the candidate's scores here, to serve as a later baseline",
     }
     for option, purpose in files.items():
         parser.add_argument(option, type=Path, metavar="FILE", help=purpose)
-    parser.add_argument("--panel", metavar="NAME", help="also have this panel judge every run")
+    add_panel_arguments(parser, "also have this panel judge every run")
     parser.add_argument("--json", action="store_true", help="print one JSON value")
     add_rules_arguments(parser)
     add_server_arguments(parser)
@@ -141,25 +146,17 @@ def _parser() -> ArgumentParser:
     return parser
 
 
-# YAML, pydantic and the judge client are imported only when asked for: they are slow to load.
-
-
 def _settings(options: Namespace) -> Settings:
     if not options.config:
         return Settings()
+    # YAML and pydantic are slow to import.
     from replays.agents.gate.settings_file import read_settings
 
     return read_settings(Source.at(options.config))
 
 
 def _scorers(options: Namespace, rules: Rules) -> sides.Scorers:
-    panel = None
-    if bool(options.panel) != bool(options.programme):
-        raise Refused("Give --panel NAME together with the --programme FILE that defines it.")
-    if options.panel:
-        from evaluations.scoring.layers.panel import FilePanel
-
-        panel = FilePanel.read(Source.at(options.programme), options.panel)
+    panel = panel_from(options)
     return sides.Scorers(rules, OwnChecks.at(options.checks) if options.checks else None, panel)
 
 

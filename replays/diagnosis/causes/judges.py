@@ -3,8 +3,7 @@
 import asyncio
 import sys
 from collections import defaultdict
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 from rich.console import Console
 from rich.progress import Progress
@@ -23,38 +22,18 @@ from replays.diagnosis.causes.passes import Ask, NoReview, Review, TooLong, revi
 from replays.diagnosis.causes.ranking import MAX_CAUSES
 
 
-@dataclass(frozen=True)
-class _Material(client.Exhibit):
-    words: str
+def asker(name: str, judge: JudgeSpec, access: client.Access, context: Context) -> Ask:
+    """What is spent is added to `context.usage`. A judge that is down raises `Paused`."""
+    judge = judge if judge.reply_format == "json" else replace(judge, reply_format="text")
 
-    @cached_property
-    def text(self) -> str:
-        return self.words
-
-
-class _Examiner(client.ModelJudge):
-    """A judge's retries, metering and pauses, under other instructions than a rubric's."""
-
-    def __init__(self, name: str, judge: JudgeSpec, access: client.Access, task: str) -> None:
-        judge = judge if judge.reply_format == "json" else replace(judge, reply_format="text")
-        super().__init__(name, judge, judged_rubric(), access)
-        self._instructions = task
-
-    async def reply_to(self, words: str, context: Context) -> str:
-        material = _Material(client.TRIAL.case, client.TRIAL.trajectory, words)
-        reply = (await self._insist(material, context)).reply
+    async def ask(instructions: str, material: str) -> str:
+        examiner = client.ModelJudge(name, judge, judged_rubric(), access, instructions)
+        reply = (await examiner.insist(material, context)).reply
         if reply.status is Status.TOO_LARGE:
             raise TooLong(reply.detail)
         if reply.status not in (Status.OK, Status.INVALID):  # a reply with no scores is invalid
             raise NoReview(reply.detail)
         return reply.text
-
-
-def asker(name: str, judge: JudgeSpec, access: client.Access, context: Context) -> Ask:
-    """What is spent is added to `context.usage`. A judge that is down raises `Paused`."""
-
-    async def ask(instructions: str, material: str) -> str:
-        return await _Examiner(name, judge, access, instructions).reply_to(material, context)
 
     return ask
 
