@@ -9,6 +9,8 @@ from certification.site.file_options import write_recordings
 from evaluations.evidence.trajectory import Harness, Kind, Step, Tool
 from evaluations.scoring.layers import DEFAULT_RULES
 from replays.agents.playback.promotion import as_case
+from replays.diagnosis.fixes.edits import Design, request_for_edits
+from tests.layers.runs import call, recording, says, user
 from tests.playback.test_playback import called, recorded
 from tests.support.server import ModelServer, completion
 
@@ -71,6 +73,16 @@ def test_an_edit_that_fixes_its_target_and_breaks_an_older_case_is_rejected(offl
     asked = "".join(request.text for request in desk.requests if request.model == "proposer")
     assert "discounted-" in asked
     assert unseen not in asked
+
+
+def test_the_proposer_is_told_how_a_failure_differs_from_a_sound_run_of_its_case():
+    def refunding(amount):
+        return recording(user("Refund me."), call("refund", amount=amount), says("Done."))
+
+    request = request_for_edits(
+        Design("", ()), [refunding(48)], [refunding(40)], [], DEFAULT_RULES, 1
+    )
+    assert "48 for amount, where 40 was expected" in request[1]["content"]
 
 
 def test_the_search_stops_within_its_budget(offline, desk):

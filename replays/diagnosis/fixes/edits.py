@@ -12,6 +12,7 @@ from evaluations.evidence.readers.values import mapping, objects, string
 from evaluations.evidence.trajectory import Kind, Recording, Tool, Trajectory
 from evaluations.scoring import prompts
 from evaluations.scoring.layers import Rules
+from evaluations.scoring.layers.drift import Shapes
 from replays.diagnosis.causes import diagnose
 
 PROMPT = "prompt"
@@ -67,11 +68,19 @@ class Edit:
 
 
 def request_for_edits(
-    design: Design, failures: Sequence[Recording], tried: Iterable[str], rules: Rules, count: int
+    design: Design,
+    failures: Sequence[Recording],
+    passing: Sequence[Recording],
+    tried: Iterable[str],
+    rules: Rules,
+    count: int,
 ) -> list[dict[str, str]]:
-    """Messages that ask for edits. `tried` says what became of earlier ones."""
+    """Messages that ask for edits. `tried` says what became of earlier ones.
+
+    `passing` are sound runs of any case, which the failures are diagnosed beside.
+    """
     parts = [f"The texts that you may edit:\n{json.dumps(design.texts(), indent=1)}"]
-    parts += [_exhibit(failure, rules) for failure in failures[:FAILURES_SHOWN]]
+    parts += [_exhibit(failure, passing, rules) for failure in failures[:FAILURES_SHOWN]]
     parts += [f"Already tried: {attempt}" for attempt in tried]
     return [
         {"role": "system", "content": _INSTRUCTIONS.format(count=count)},
@@ -93,8 +102,10 @@ def read_edits(reply: Any, design: Design) -> Iterator[Edit]:
                 yield Edit(target, before, after, why)
 
 
-def _exhibit(failure: Recording, rules: Rules) -> str:
-    causes = "\n".join(f"{c.summary} {c.fix.text}" for c in diagnose(failure, rules)[:3])
+def _exhibit(failure: Recording, passing: Sequence[Recording], rules: Rules) -> str:
+    same_case = [run for run in passing if run.case == failure.case]
+    likely = diagnose(failure, rules, same_case, shapes=Shapes.seen_in(passing))[:3]
+    causes = "\n".join(f"{c.summary} {c.fix.text}" for c in likely)
     expected = as_text(failure.expected_calls and list(failure.expected_calls))
     steps = tuple(
         replace(step, result=step.result and step.result[:_LONGEST_RESULT])

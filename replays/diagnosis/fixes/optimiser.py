@@ -10,6 +10,7 @@ from evaluations.ledger import canonical
 from evaluations.scoring.layers import Rules, ScoredRun
 from replays.agents.playback.allowance import AllowanceSpent
 from replays.agents.playback.scoring import score_case
+from replays.diagnosis.causes.batch import has_failed
 from replays.diagnosis.fixes.edits import Design, Edit, read_edits, request_for_edits
 from replays.diagnosis.fixes.validation import Validation, passes, validate
 
@@ -83,10 +84,11 @@ class Optimiser:
         if not failures:
             self.stopped = "Every case passes already."
             return
+        sound = [c for c in cases if c.case in searched and not has_failed(c, self.rules)]
         for _ in range(rounds):
             tried = map(_feedback, self.candidates)
             request = request_for_edits(
-                self.design, list(failures.values()), tried, self.rules, EDITS_A_ROUND
+                self.design, list(failures.values()), sound, tried, self.rules, EDITS_A_ROUND
             )
             for edit in list(read_edits(await self.ask(request), self.design))[:EDITS_A_ROUND]:
                 if all(edit.diff != candidate.edit.diff for candidate in self.candidates):
