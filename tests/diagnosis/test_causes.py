@@ -236,6 +236,90 @@ def test_with_nothing_expected_a_rejected_value_is_still_followed_back():
     assert best(run)[:2] == (2, "model")
 
 
+def test_an_earlier_fault_outranks_a_plainer_one_that_came_after():
+    run = failed(
+        ASKS,
+        LISTS,
+        call("book_room", room_id="RM204"),
+        user("Now cancel stay ST9001."),
+        says("I cannot cancel that stay."),
+        expects=[*BOOKS, *CANCELS],
+    )
+    assert best(run) == (2, "model", "wrong_value")
+
+
+def test_a_refusal_in_any_words_is_known_by_the_users_protest():
+    opening = user("Cancel stay ST9001."), call("get_stay", stay_id="ST9001"), says("Why?")
+    refusal = user("I am ill."), says("It stands."), user("Is there no other way?"), says("Bye.")
+    assert best(failed(*opening, *refusal, expects=CANCELS)) == (4, "model", "wrong_refusal")
+
+
+def test_a_question_that_the_agent_would_not_answer_is_the_cause():
+    asks = user("What is my balance?"), says("I cannot see that."), user("Oh."), says("Bye.")
+    cause = diagnose(failed(*asks, expects=(), expected_outputs=("327",)))[0]
+    assert (cause.step, cause.summary[:26]) == (1, "The agent would not answer")
+
+
+def test_a_user_who_agreed_and_left_at_once_is_the_cause():
+    turns = user("Cancel stay ST9001."), says("Shall I cancel it?"), user("Yes, please. Goodbye.")
+    assert best(failed(*turns, expects=CANCELS)) == (2, "environment", "user_incomplete")
+
+
+def test_a_record_that_was_read_and_then_dropped_is_the_cause_and_not_a_later_refusal():
+    run = failed(
+        user("Cancel my double bookings."),
+        *(call("get_stay", stay_id=stay) for stay in ("ST7000", "ST9001")),
+        says("Only ST7000 is booked twice."),
+        user("Then cancel ST7000."),
+        says("I cannot cancel that stay."),
+        expects=CANCELS,
+    )
+    assert best(run) == (3, "model", "left_out")
+
+
+@pytest.mark.parametrize(
+    ("request_", "cause"),
+    [
+        ("Return the lamp and the rug.", (2, "model", "left_out")),
+        ("Return the lamp.", (0, "environment", "user_incomplete")),
+    ],
+)
+def test_an_item_left_out_is_the_fault_of_whoever_first_left_it_out(request_, cause):
+    items = [{"item_id": "IT100", "name": "Desk Lamp"}, {"item_id": "IT200", "name": "Wool Rug"}]
+    run = failed(
+        user(request_),
+        call("get_order", items),
+        says("Shall I return IT100?"),
+        user("Yes."),
+        call("return_items", item_ids=["IT100"]),
+        expects=[{"name": "return_items", "arguments": {"item_ids": ["IT100", "IT200"]}}],
+    )
+    assert best(run) == cause
+
+
+def test_a_needless_change_goes_back_past_the_attempts_that_were_turned_down():
+    tried = call("cancel_stay", "Error: give a reason", fails=True, stay_id="ST9001")
+    done = call("cancel_stay", stay_id="ST9001", reason="ill")
+    run = failed(user("Cancel ST9001."), tried, says("Why?"), user("I am ill."), done, expects=())
+    assert best(run) == (1, "model", "needless_call")
+
+
+def test_a_blank_sent_for_a_value_that_came_back_under_another_name_is_drift():
+    def run(key):
+        lists = call("list_rooms", [{key: "RM311"}])
+        return failed(ASKS, lists, call("book_room", room_id="unknown"), says("Booked."))
+
+    assert best(run("roomRef")) == (1, "environment", "result_drift")
+    assert best(run("room_id"))[:2] == (2, "model")
+
+
+def test_a_case_that_disagrees_with_itself_is_the_graders_fault():
+    steps = user("Cancel stay ST4455."), call("cancel_stay", stay_id="ST4455"), says("Done.")
+    opens = {"name": "get_stay", "arguments": {"stay_id": "ST4455"}}
+    assert best(failed(*steps, expects=[opens, *CANCELS])) == (1, "grader", "wrong_expectation")
+    assert best(failed(*steps, expects=CANCELS)) == (0, "environment", "user_mistaken")
+
+
 _WORDS = st.sampled_from(["RM204", "RM311", "cannot", "yes", "how many", "14", "{", "é", "\n", "."])
 _TEXT = st.lists(_WORDS, max_size=5).map(" ".join)
 _JSON = st.recursive(

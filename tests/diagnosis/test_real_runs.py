@@ -12,12 +12,15 @@ from tests.support.shared import DATA, needs_shared
 pytestmark = needs_shared
 
 
-def test_planted_faults_are_found_where_they_were_planted():
+def test_planted_faults_are_found_with_passing_runs_and_without():
     faults = [fault for planter in root_causes.PLANTERS for fault in root_causes.planted(planter)]
     ranks = [root_causes.rank_of(fault) for fault in faults]
     assert {fault.component for fault in faults} == {"model", "harness", "environment", "grader"}
     assert sum(rank == 1 and is_blamed for rank, is_blamed in ranks) >= 0.8 * len(faults)
     assert sum(rank <= 3 for rank, _ in ranks) >= 0.95 * len(faults)
+    alone = [root_causes.rank_of(fault, alone=True)[0] for fault in faults]
+    assert sum(rank == 1 for rank in alone) >= 0.8 * len(faults)
+    assert sum(rank <= 3 for rank in alone) >= 0.95 * len(faults)
 
 
 @pytest.mark.parametrize("path", [*TRIALS, *sorted(TAU2.glob("*.gz"))], ids=lambda path: path.name)

@@ -127,7 +127,7 @@ class Omission:
             if weight >= best - 0.11 or (is_stuck and self._user_lacks(place - 1))
         ][:1]
         rest = sorted((each for each in found if each not in first), key=lambda each: -each[0])
-        for (_, place, sentence), weight in zip([*first, *rest], (best, best * 0.6), strict=False):
+        for (_, place, sentence), weight in zip([*first, *rest], (best, best * 0.75), strict=False):
             weight *= 0.6 if self.missing.is_the_users else 1
             yield self._lead("wrong_refusal", place, weight, "The agent refused.", sentence)
 

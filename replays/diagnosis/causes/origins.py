@@ -126,7 +126,7 @@ class Trail:
             place, how = self.returned[0], "A tool returned this value, and never the right one."
             quote = self.text.quote(place, self.given, of_result=True)
             summary, tool = f"{how} {self._effect}", self.inquiry.steps[place].name
-            weight = 0.88 if is_near else 0.42
+            weight = 0.88 if is_near else 0.56
             yield Lead("bad_result", quote, weight, summary, (self._shown,), tool, self.wrong.field)
 
     def _is_expected_elsewhere(self) -> bool:
@@ -150,30 +150,34 @@ class Trail:
 
     def _left_out(self) -> Iterator[Lead]:
         """Some of a list was given, and this was not."""
-        others = _spelt([v for f, v in values_in(self.call.fields) if f == self.wrong.field])
+        others = [v for f, v in values_in(self.call.fields) if f == self.wrong.field]
         since = max([*self.asked_right[-1:], *self.returned_right[:1]], default=0)
         consents = [p for p in self.replies if p > since and self._asks_consent(p)]
         silent = [p for p in consents if not self.text.says(p, self.spoken_right)]
-        for place in (self.text.saying(others, silent) or silent[-1:])[:1]:
+        for place in (self.text.saying(_spelt(others), silent) or silent[-1:])[:1]:
             yield self._lead("left_out", place, 0.7, "The agent's proposal leaves something out.")
         later = [p for p in self.text.users if p > self.end][:2]
-        if not self._is_asked_for([*self.users, *later]):
-            for place in (self.text.saying(others, self.users) or self.users[-1:])[:1]:
-                yield self._lead(
-                    "user_incomplete", place, 0.71, "The user never asked for all of it."
-                )
+        yield from self._never_asked_for(others, later)
         tried = [c.place for c in self.inquiry.run.calls if c.place > self.end and c.step.is_error]
         has_more = any(speech.ADDS.search(self._words(place)) for place in later)
         if self.text.saying(self.wanted, tried) or (has_more and not self.asked_right):
             how = "There was more to change, and the change was already made."
             yield self._lead("acted_too_soon", self.end, 0.72, how)
 
-    def _is_asked_for(self, turns: list[int]) -> bool:
-        """Unless its record has a name to listen for, the user may well have asked for it."""
-        name = speech.meanings(folded(self.text.name_of(self.wrong.wanted[0])).split())
-        said = " ".join(map(self._words, turns))
-        is_named = name & speech.meanings(folded(said).split()) or self.asked_right
-        return bool(not name or is_named or speech.EVERYTHING.search(said))
+    def _never_asked_for(self, others: list[Any], later: list[int]) -> Iterator[Lead]:
+        """The user named the rest, and neither this nor the whole lot."""
+        wanted = self.wrong.wanted[0]
+        if not self.text.name_of(wanted) or self._mentioning([wanted], [*self.users, *later]):
+            return
+        if not any(speech.EVERYTHING.search(self._words(place)) for place in self.users):
+            for place in self._mentioning(others, self.users)[:1]:
+                yield self._lead("user_incomplete", place, 0.71, "The user left an item out.")
+
+    def _mentioning(self, values: list[Any], turns: list[int]) -> list[int]:
+        """By identifier, or by any word of the record's name."""
+        words = speech.meanings(folded(" ".join(map(self.text.name_of, values))).split())
+        by_name = (p for p in turns if words & speech.meanings(self.text.said[p].split()))
+        return sorted({*by_name, *self.text.saying(_spelt(values), turns)})
 
     def _by_the_field(self) -> Iterator[Lead]:
         """A value that nobody spelt out, such as a flag, is known by the name of its field."""

@@ -1,6 +1,5 @@
 """The causes of one failed run, best first."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -17,8 +16,6 @@ from replays.diagnosis.causes.origins import Trail
 MAX_CAUSES = 5
 # What goes wrong later in a run is often the result of what went wrong first.
 _LATER = 0.8
-# How much a lead gains from each other fault that points to the same place.
-_AGREEMENT = 0.02
 
 
 def diagnose(
@@ -84,26 +81,24 @@ def _untold(inquiry: Inquiry) -> list[str]:
 
 
 def _earliest_first(trails: list[list[Lead]]) -> Iterator[Lead]:
-    """Each trail explains one fault. Those that start after a well-founded one count for less."""
+    """Each trail explains one fault. Those that start after a well-founded one rank below it."""
     bests = [max(trail, key=lambda lead: lead.weight) for trail in trails]
     founded = (best for best in bests if best.weight >= 0.6)
     first = min(founded, key=lambda lead: (lead.step, -lead.weight), default=None)
     for trail, best in zip(trails, bests, strict=True):
-        is_later = first is not None and best.step > first.step
-        share = min(_LATER, first.weight * 0.9 / best.weight) if first and is_later else 1
+        share = 1.0
+        if first and best.step > first.step:
+            share = min(_LATER, 0.9 * first.weight / best.weight)
         yield from (replace(lead, weight=lead.weight * share) for lead in trail)
 
 
 def _merged(leads: list[Lead]) -> list[Lead]:
-    """One lead for each message and component: the strongest, helped a little by the rest."""
-    groups: dict[object, list[Lead]] = defaultdict(list)
-    for lead in sorted(leads, key=lambda lead: -lead.weight):
-        groups[lead.quote.message, BLAME.get(lead.code, BLAME["finding"]).component].append(lead)
-    merged = []
-    for best, *rest in groups.values():
-        agreeing = min(len({lead.code for lead in rest} - {best.code}), 2)
-        merged.append(replace(best, weight=min(best.weight + _AGREEMENT * agreeing, 1)))
-    return sorted(merged, key=lambda lead: (-round(lead.weight, 2), lead.step))
+    """The strongest lead for each message and component."""
+    best: dict[object, Lead] = {}
+    for lead in sorted(leads, key=lambda lead: (-round(lead.weight, 2), lead.step)):
+        component = BLAME.get(lead.code, BLAME["finding"]).component
+        best.setdefault((lead.quote.message, component), lead)
+    return list(best.values())
 
 
 def _cause(lead: Lead) -> Cause:
