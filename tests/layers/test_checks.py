@@ -91,10 +91,6 @@ def test_skipping_the_only_expected_lookups_is_never_a_pass():
         ([finds("refund rules", "Penguins swim."), DONE], "retrieval irrelevant_result 1"),
         ([finds("refund rules", "Refunds take ten days."), DONE], "retrieval unused_result 1"),
         ([ORDER, says("Your reference is RF88412.")], "reasoning unsupported_claim 2"),
-        (
-            [replace(ORDER, result="[]"), says("That costs $12.50.")],
-            "reasoning unsupported_claim 2",
-        ),
         ([ORDER, says("In all: $120 + $30 = $160.")], "reasoning wrong_sum 2"),
         (
             [call("refund", "Declined", fails=True, amount=5), says("It has been refunded.")],
@@ -178,7 +174,9 @@ def test_a_field_renamed_in_a_map_of_ids_is_drift_and_another_kind_of_record_is_
     assert found(ASK, first, cards(c303=visa), cards(c404=gift, c505=visa), DONE) == []
 
 
-def test_a_price_is_not_invented_if_it_could_have_been_worked_out():
+def test_a_price_after_empty_results_is_invented_unless_it_could_have_been_worked_out():
+    invents = call("get_stock", []), says("That costs $12.50.")
+    assert found(ASK, *invents) == ["reasoning unsupported_claim 2"]
     fees, empty = user("Bags are $50 and a seat is $12.50?"), call("get_offers", {"offers": []})
     assert found(fees, empty, says("Two bags are $100, and one with a seat is $62.50.")) == []
     assert found(fees, call("get_offers", {"off": 0.1}), says("That is $45.")) == []
