@@ -30,6 +30,7 @@ from evaluations.work.calls import Cause
 from evaluations.work.models import Job
 
 _LONG_AGO, _FAR_OFF = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+_AS_BEFORE = Declaration()
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,7 @@ def submit(
     agent: Agent,
     submission: Submission,
     *,
-    declaration: Declaration | None = None,
+    declaration: Declaration = _AS_BEFORE,
     provenance: str = Evidence.Provenance.UPLOADED,
     payer: Operator | None = None,
     requested_by: User | None = None,
@@ -64,8 +65,13 @@ def submit(
     With a `payer`, this is that operator's own submission, and the limits on operators apply.
     """
     with locked(Lock.LOG):
-        version = declare_version(agent, declaration or Declaration())
-        if payer and not known_evidence(agent, submission.draft, provenance):
+        known = known_evidence(agent, submission.draft, provenance)
+        # Sent again with no word about the version, it claims to be nothing that it was not.
+        if known and declaration == _AS_BEFORE:
+            version = known.agent_version
+        else:
+            version = declare_version(agent, declaration)
+        if payer and not known:
             check_may_submit(payer, agent, submission.draft.suite_version.suite, provenance)
         return admit(version, submission, provenance, payer=payer, requested_by=requested_by)
 

@@ -55,6 +55,13 @@ def test_a_new_version_cannot_pass_off_old_evidence(world):
     assert event.agent.versions.count() == 1
 
 
+def test_an_older_versions_evidence_still_returns_its_event(world):
+    old = world.evaluate(8)
+    new = world.evaluate(6, declaration=Declaration(model="bigger"))
+    assert world.evaluate(8) == old
+    assert list(old.agent.events.canonical()) == [new]
+
+
 def test_a_run_cannot_be_swapped_for_another_unless_it_is_stuck(world):
     run = world.submit(8)
     with pytest.raises(Refused, match="being judged"):
