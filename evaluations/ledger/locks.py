@@ -7,6 +7,12 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 _NAMESPACE = 0x52454A55  # keeps our advisory locks apart from other programs'
+# A host that froze or lost its network while it held a lock would otherwise stop every other.
+SILENCE_ALLOWED = "120s"
+_TAKE = """
+    SELECT set_config('idle_in_transaction_session_timeout', %s, true),
+           pg_advisory_xact_lock(%s, %s)
+"""
 
 
 class Lock(IntEnum):
@@ -25,7 +31,7 @@ def locked(lock: Lock) -> Iterator[None]:
     with transaction.atomic():
         if connection.vendor == "postgresql":
             with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_advisory_xact_lock(%s, %s)", [_NAMESPACE, int(lock)])
+                cursor.execute(_TAKE, [SILENCE_ALLOWED, _NAMESPACE, int(lock)])
         yield
 
 

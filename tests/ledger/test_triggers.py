@@ -7,9 +7,9 @@ from django.db import IntegrityError, connection, transaction
 from evaluations.events.models import Event
 from evaluations.ledger import triggers
 from evaluations.ledger.models import AppendOnly, Blob, Erased, Leaf
+from tests.support.databases import on_postgresql
 
 on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="SQLite's own statements")
-on_postgresql = pytest.mark.skipif(connection.vendor == "sqlite", reason="needs PostgreSQL")
 
 
 @pytest.fixture

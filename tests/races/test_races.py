@@ -3,18 +3,19 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event as Flag
 
 import pytest
-from django.db import transaction
+from django.db import DatabaseError, transaction
 from django.utils import timezone
 
 from certification.certificates.policy import publish_policy
 from certification.proofs import signing
 from certification.proofs.audit import Report, audit
 from evaluations.events.models import Event
-from evaluations.ledger import log, tree
+from evaluations.ledger import locks, log, tree
 from evaluations.ledger.locks import snapshot
 from evaluations.ledger.models import Leaf
 from evaluations.work.models import Job
 from evaluations.work.worker import work_until_done
+from tests.support.databases import on_postgresql
 from tests.support.threads import in_thread, together
 from tests.support.world import by_worth
 
@@ -57,6 +58,27 @@ def test_a_moment_past_the_head_waits_for_a_write_that_has_its_time_already():
         stamped.wait()
         log.settle(timezone.now())
         assert Leaf.objects.filter(kind="test").exists()
+
+
+@on_postgresql
+def test_a_writer_that_freezes_with_the_lock_is_cut_off_and_stores_nothing(monkeypatch):
+    monkeypatch.setattr(locks, "SILENCE_ALLOWED", "2s")
+    frozen, thawed = Flag(), Flag()
+
+    @transaction.atomic
+    def freeze():
+        log.append("frozen", {})
+        monkeypatch.setattr(locks, "SILENCE_ALLOWED", "120s")
+        frozen.set()
+        thawed.wait(30)
+
+    with ThreadPoolExecutor() as pool:
+        writer = pool.submit(in_thread(freeze))
+        frozen.wait(30)
+        log.append("test", {})
+        thawed.set()
+        assert isinstance(writer.exception(), DatabaseError)
+    assert list(Leaf.objects.filter(index__gt=0).values_list("kind", flat=True)) == ["test"]
 
 
 def test_workers_share_a_run_within_its_limits_and_record_one_event(world):
