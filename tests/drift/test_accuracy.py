@@ -2,7 +2,7 @@
 
 import random
 from itertools import pairwise
-from statistics import fmean, geometric_mean
+from statistics import NormalDist, fmean, geometric_mean
 
 import pytest
 
@@ -67,7 +67,7 @@ def neighbours(name):
         yield [(one[case], other[case]) for case in sorted(one.keys() & other.keys())]
 
 
-def simulate(name, drop, trials=400):
+def simulate(name, drop, count=CASES, trials=400):
     """The shares of agents called regressed, with a control replay and without.
 
     Each case gets the real scores of two real answers to it. A coin decides which is the old
@@ -78,7 +78,7 @@ def simulate(name, drop, trials=400):
     exact = estimated = 0
     for _ in range(trials):
         rank = draw.randrange(len(runs))
-        cases = [draw.sample(answers, 2) for answers in draw.choices(runs[rank], k=CASES)]
+        cases = [draw.sample(answers, 2) for answers in draw.choices(runs[rank], k=count)]
         before, control = means([old for old, _ in cases])
         new = [answer[1] - drop for _, answer in cases]
         margin = margin_of_mean([n - old[1] for n, (old, _) in zip(new, cases, strict=True)])
@@ -95,6 +95,20 @@ def test_an_unchanged_agent_under_stricter_judges_is_seldom_called_regressed(nam
     exact, estimated = simulate(name, drop=0)
     print(f"{name}: {exact:.1%} with a control, {estimated:.1%} without")
     assert max(exact, estimated) <= 0.05
+
+
+def most_that_can_be_found(name, drop):
+    """By any test of the mean with 5% false alarms, even one that knows the noise beforehand."""
+    normal = NormalDist()
+    spreads = [fmean((a[1] - b[1]) ** 2 for a, b in run) ** 0.5 for run in neighbours(name)]
+    return fmean(normal.cdf(drop * CASES**0.5 / s - normal.inv_cdf(0.95)) for s in spreads)
+
+
+def test_a_drop_that_is_too_faint_for_any_test_on_240_cases_is_found_on_720():
+    name = "elyza.gpt-4.1-to-gpt-5.1"
+    ceiling, (found, _) = most_that_can_be_found(name, 5), simulate(name, drop=5, count=720)
+    print(f"{name}: at most {ceiling:.1%} on {CASES} cases; found in {found:.1%} on 720")
+    assert ceiling < 0.9 <= found
 
 
 TOO_NOISY = pytest.mark.xfail(
