@@ -6,7 +6,7 @@ from replays.campaigns import planning, running, withdrawals
 from replays.campaigns.models import Campaign
 
 
-@every(timedelta(seconds=10))
+@every(timedelta(seconds=2))
 def advance_campaigns() -> None:
     for campaign in Campaign.objects.open().filter(paused_because="").order_by("pk"):
         running.advance(campaign)
