@@ -76,7 +76,21 @@ def command(db):
     return run
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """Creating a database takes seconds, so tests copy this one."""
+    with Installation(tmp_path_factory.mktemp("migrated")) as installed:
+        assert installed.run("migrate", "--skip-checks").returncode == 0
+        yield installed
+
+
 @pytest.fixture
-def installation(tmp_path):
+def installation(tmp_path, migrated):
+    with Installation(tmp_path, migrated) as installed:
+        yield installed
+
+
+@pytest.fixture
+def unused_installation(tmp_path):
     with Installation(tmp_path) as installed:
         yield installed

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.core.management import CommandError
 from django.db.models import QuerySet
 from rich.console import Console
@@ -23,9 +24,6 @@ from evaluations.work.calls import Usage
 from evaluations.work.explanations import explain
 from evaluations.work.models import Job
 from evaluations.work.worker import TICK_SECONDS, work_until_done
-
-# How long after a command is killed workers take its run over.
-ATTENDED_FOR = timedelta(seconds=30)
 
 
 class JudgingCommand(RejudgeCommand):
@@ -104,14 +102,16 @@ def describe_usage(usage: Usage) -> str:
 
 def _work_here(scope: QuerySet[Job], on_tick: Callable[[], None]) -> None:
     """Workers keep off meanwhile: one that lacks a judge's key would pause the job."""
+    # If this command is killed, workers take its run over after this long.
+    attended_for = timedelta(seconds=2 * settings.LEASE_SECONDS)
     renew_at = 0.0
 
     def attend() -> None:
         nonlocal renew_at
         if time.monotonic() >= renew_at:
             with contextlib.suppress(*jobs.DATABASE_AWAY):  # the work itself waits for it
-                scope.update(attended_until=shared_now() + ATTENDED_FOR)
-            renew_at = time.monotonic() + ATTENDED_FOR.total_seconds() / 6
+                scope.update(attended_until=shared_now() + attended_for)
+            renew_at = time.monotonic() + attended_for.total_seconds() / 6
         on_tick()
 
     attend()

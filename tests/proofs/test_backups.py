@@ -5,7 +5,6 @@ from zipfile import ZipFile
 
 import pytest
 from django.core.management import CommandError
-from django.db import connection
 
 from certification.backups import tables
 from certification.backups.archives import back_up
@@ -16,6 +15,7 @@ from certification.proofs.audit import audit
 from certification.site import storage
 from evaluations.events.models import Event
 from evaluations.ledger import triggers
+from tests.support.databases import on_postgresql
 from tests.support.installation import Installation
 from tests.support.threads import in_thread
 
@@ -126,8 +126,9 @@ def test_a_bad_backup_changes_nothing(used, command, tmp_path):
     assert triggers.missing() == []
 
 
-@pytest.mark.skipif(connection.vendor != "postgresql", reason="needs PostgreSQL")
-def test_a_site_moves_from_sqlite_to_postgresql(used, command, installation, tmp_path):
+@on_postgresql
+def test_a_site_moves_from_sqlite_to_postgresql(used, command, unused_installation, tmp_path):
+    installation = unused_installation
     command("backup", tmp_path / "seed.zip")
     # The same data folder, with no DATABASE_URL: the site before its move.
     before = Installation(installation.folder)

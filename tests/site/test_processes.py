@@ -122,12 +122,12 @@ def test_the_demo_serves_tiers_and_a_replay_that_changed_one_apart_from_real_dat
     assert installation.run("score", "exact-desk").returncode == 2
 
 
-def test_first_use_keeps_its_files_private_and_refuses_in_one_line(installation):
+def test_first_use_keeps_its_files_private_and_refuses_in_one_line(unused_installation):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        result = installation.run("serve", "--port", taken.getsockname()[1], "--json")
+        result = unused_installation.run("serve", "--port", taken.getsockname()[1], "--json")
     assert (result.returncode, result.stdout) == (2, "")
     assert result.stderr.splitlines()[-1].startswith("Cannot listen on 127.0.0.1")
-    data = installation.folder / "data"
+    data = unused_installation.folder / "data"
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in [data, *data.iterdir()]} == {0}
 
 
@@ -157,6 +157,7 @@ def test_a_command_with_the_key_finishes_beside_a_server_without_it(installation
     programme.write_text(programme.read_text().replace("4}", "4, api_key_env: LATE_KEY}"))
     installation.json("load", "p.yaml")
     held.set()
+    del installation.environment["REJUDGE_LEASE_SECONDS"]  # a busy machine must not lapse it
     with installation.serving():
         installation.environment["LATE_KEY"] = "set-in-another-terminal"
         installation.json(*EVALUATE, "--agent=first")  # by now the worker has started

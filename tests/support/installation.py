@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -27,8 +28,9 @@ def wait_until(condition, seconds=90):
 class Installation:
     """On SQLite, or on PostgreSQL and Redis where TEST_DATABASE_URL and TEST_BROKER_URL say so."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, template=None):
+        """It starts empty, or as a copy of the installation `template`."""
+        self.folder, self._template = folder, template
         self.environment = os.environ | {
             "REJUDGE_DATA_DIR": str(folder / "data"),
             "REJUDGE_LEASE_SECONDS": "3",
@@ -40,8 +42,11 @@ class Installation:
 
     def __enter__(self):
         self.environment["REJUDGE_QUEUE"] = self._database
+        if self._template:
+            shutil.copytree(self._template.folder / "data", self.folder / "data")
         if self._server:
-            self._administer(f"CREATE DATABASE {self._database}")
+            source = self._template._database if self._template else "template1"
+            self._administer(f"CREATE DATABASE {self._database} TEMPLATE {source}")
             url = urlsplit(self._server)._replace(path=f"/{self._database}").geturl()
             self.environment["DATABASE_URL"] = url
         return self
