@@ -12,10 +12,9 @@ from unittest import mock
 
 from benchmarks import harness
 from benchmarks.servers import Process, Server
+from certification.site.supervisor import command_lines
 from tests.support.installation import Installation, Site, wait_until
 from tests.support.server import ModelServer, free_port
-
-_CELERY = ["celery", "--app", "certification.site.celery", "--quiet"]
 
 
 class Judges(ModelServer):
@@ -27,23 +26,21 @@ class Judges(ModelServer):
 class Cluster:
     def __init__(self, installed: Installation, logs: Path, stack: contextlib.ExitStack) -> None:
         self.installed, self._logs, self._stack = installed, logs, stack
+        self._port = free_port()
+        self._commands = command_lines("127.0.0.1", self._port, web_processes=2)
         self.workers: list[Process] = []
         self.parts: list[Process] = []
 
     def add_workers(self, count: int) -> None:
-        command = [*_CELERY, "worker", "--pool=threads", "--concurrency=4", "--without-mingle"]
         for _ in range(count):
-            self.workers.append(self._start(f"worker-{len(self.workers)}", command))
+            self.workers.append(self._start("worker"))
         wait_until(lambda: all(map(is_ready, self.workers)), 180)
 
     def add_scheduler(self) -> Process:
-        return self._start("scheduler", [*_CELERY, "beat"])
+        return self._start("scheduler")
 
     def add_web(self) -> Site:
-        port = free_port()
-        command = ["granian", "certification.site.wsgi:application", "--interface=wsgi", "--no-ws"]
-        options = ["--host=127.0.0.1", f"--port={port}", "--workers=2", "--blocking-threads=4"]
-        site = Site(port, self._start("web", [*command, *options]))
+        site = Site(self._port, self._start("web"))
         wait_until(site.is_up, 180)
         return site
 
@@ -54,10 +51,10 @@ class Cluster:
                 part.kill()
                 part.start()
 
-    def _start(self, name: str, command: list[str]) -> Process:
+    def _start(self, name: str) -> Process:
         part = Process(
-            [sys.executable, "-P", "-m", "certification.site.child", *command],
-            self._logs / f"{name}.log",
+            self._commands[name],
+            self._logs / f"{name}-{len(self.parts)}.log",
             env=self.installed.environment | {"REJUDGE_LOG_LEVEL": "INFO"},
             stdin=subprocess.PIPE,
         )

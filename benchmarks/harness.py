@@ -28,10 +28,17 @@ PEER_PACKAGES = {
 
 
 @contextlib.contextmanager
-def installation() -> Iterator[Installation]:
-    """A new installation with the default settings, which this process is set up to use too."""
+def new_installation() -> Iterator[Installation]:
+    """With the default settings, and an empty database."""
     with tempfile.TemporaryDirectory() as folder, Installation(Path(folder)) as installed:
         del installed.environment["REJUDGE_LEASE_SECONDS"]
+        yield installed
+
+
+@contextlib.contextmanager
+def installation() -> Iterator[Installation]:
+    """A new installation, which this process is set up to use too."""
+    with new_installation() as installed:
         os.environ.update(
             installed.environment, DJANGO_SETTINGS_MODULE="certification.site.settings"
         )
@@ -90,8 +97,8 @@ def mlflow_server() -> Iterator[tuple[str, str, int]]:
         return False
 
     url = f"http://127.0.0.1:{(port := free_port())}"
-    with tempfile.TemporaryDirectory() as folder, Installation(Path(folder)) as empty:
-        dsn = empty.environment["DATABASE_URL"]
+    with new_installation() as empty:
+        folder, dsn = empty.folder, empty.environment["DATABASE_URL"]
         store = f"--backend-store-uri=postgresql+psycopg2://{dsn.partition('://')[2]}"
         # On a busy machine, uvicorn would kill workers that are slow to answer its health check.
         options = [store, f"--port={port}", "--uvicorn-opts=--timeout-worker-healthcheck=300"]

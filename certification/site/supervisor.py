@@ -20,7 +20,6 @@ from evaluations.errors import Refused
 PARTS = ("web", "worker", "scheduler")
 START_SECONDS = 90
 STOP_SECONDS = 20
-_CELERY = ["celery", "--app", "certification.site.celery", "--quiet"]
 
 logger = logging.getLogger(__name__)
 
@@ -53,16 +52,7 @@ def serve(
     if "web" in only:
         check_port(host, port)
     connections.close_all()
-    parts = {
-        "worker": [*_CELERY, "worker", "--pool=threads", "--concurrency=4", "--without-mingle"],
-        "scheduler": [*_CELERY, "beat"],
-        "web": [
-            *("granian", "certification.site.wsgi:application", "--interface=wsgi", "--no-ws"),
-            *(f"--host={host}", f"--port={port}", f"--workers={web_processes}"),
-            *("--blocking-threads=4", "--log-level=error", "--respawn-failed-workers"),
-            "--workers-kill-timeout=5",
-        ],
-    }
+    parts = command_lines(host, port, web_processes)
     stopping = Event()
     for signum in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signum == signal.SIGTERM or signal.getsignal(signum) != signal.SIG_IGN:  # as by nohup
@@ -87,10 +77,27 @@ def serve(
         _stop(list(running.values()))
 
 
+def command_lines(host: str, port: int, web_processes: int) -> dict[str, list[str]]:
+    """Each part stops when its standard input is closed."""
+    # -P keeps a folder such as ./evaluations, where the user stands, from shadowing ours.
+    child = [sys.executable, "-P", "-m", "certification.site.child"]
+    celery = [*child, "celery", "--app", "certification.site.celery", "--quiet"]
+    return {
+        "worker": [*celery, "worker", "--pool=threads", "--concurrency=4", "--without-mingle"],
+        "scheduler": [*celery, "beat"],
+        "web": [
+            *child,
+            *("granian", "certification.site.wsgi:application", "--interface=wsgi", "--no-ws"),
+            *(f"--host={host}", f"--port={port}", f"--workers={web_processes}"),
+            *("--blocking-threads=4", "--log-level=error", "--respawn-failed-workers"),
+            "--workers-kill-timeout=5",
+        ],
+    }
+
+
 def _start(command: list[str]) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        # -P keeps a folder such as ./evaluations, where the user stands, from shadowing ours.
-        [sys.executable, "-P", "-m", "certification.site.child", *command],
+        command,
         stdin=subprocess.PIPE,
         stdout=sys.stderr,
         # So that Ctrl-C reaches only us, and each part is asked once to stop.

@@ -56,8 +56,9 @@ JUDGE_KEY = tag("judge_key")
 class FilledProgramme:
     """`ids` fills the blanks in `routes`, and `visitors` has a client for each kind of person."""
 
-    def __init__(self, world, endpoint):
+    def __init__(self, world, endpoint, more_cases=(), more_steps=()):
         self.world, self.endpoint, self.text = world, endpoint, Marks()
+        self.more_cases, self.more_steps = more_cases, more_steps
         world.server.respond, endpoint.respond = self._judge, self._answer
         self.ids = {}
         self._define()
@@ -104,6 +105,7 @@ class FilledProgramme:
         self.cases = [
             Case(f"{FORMULA} {text('case')}", f"{FORMULA} {text('input')}"),
             Case("keyed", "What is owed?", text("reference")),
+            *self.more_cases,
         ]
         self.suite, self.practice = (
             definitions.define_suite(
@@ -183,6 +185,7 @@ class FilledProgramme:
         call = {"name": "drop_table", "arguments": {text("field"): text("argument")}}
         steps = [
             {"kind": "user", "text": text("trace")},
+            *self.more_steps,
             {"kind": "tool_call", **call, "result": text("result"), "is_error": True},
             {"kind": "tool_call", "name": text("tool"), "arguments": {}, "result": "Done."},
             {"kind": "assistant", "text": text("trace")},
@@ -253,7 +256,8 @@ class FilledProgramme:
         self._propose(self.suite, target)
 
     def _upload(self, answer):
-        rows = (json.dumps({"case": case.id, "output": answer}) for case in self.cases)
+        steps = [*self.more_steps, {"kind": "assistant", "text": answer}]
+        rows = (json.dumps({"case": case.id, "steps": steps}) for case in self.cases)
         return SimpleUploadedFile(f"{self.text('file_name')}.jsonl", "\n".join(rows).encode())
 
     def _propose(self, suite, answers, version=None, agent=None):
