@@ -7,7 +7,7 @@ from celery.signals import setup_logging
 from evaluations.work.schedule import SCHEDULE
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "certification.site.settings")
-# They would load the URLs and admin into every worker, and `serve` has run them already.
+# They would load the URLs and admin into every worker. `serve` runs those on the database.
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 app = Celery("rejudge")

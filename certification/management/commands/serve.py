@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.core.checks import Tags
 
 from certification.site import supervisor
 from certification.site.commands import RejudgeCommand
@@ -18,7 +19,7 @@ class Command(RejudgeCommand):
         )
 
     def run(self, **options: Any) -> None:
-        self.check(databases=["default"])
+        self.check(tags=[Tags.database], databases=["default"])  # the rest would load every view
         if not User.objects.filter(is_superuser=True).exists():
             self.say("There is no administrator yet. `rejudge init` makes one.")
         supervisor.serve(
