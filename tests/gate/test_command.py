@@ -171,3 +171,23 @@ def test_a_judge_that_is_down_makes_the_gate_inconclusive(gate, judges, panel, r
 def test_an_unknown_panel_is_refused(gate, panel):
     with pytest.raises(Refused, match=r'has no panel "nightly"\. It has: ci'):
         gate(*SAME, *panel, "--panel=nightly")
+
+
+def write_outcomes(name, outcome):
+    Path(name).write_text(
+        "case,output,outcome\n" + "".join(f"{n},Hi,{outcome}\n" for n in range(8))
+    )
+
+
+@pytest.mark.parametrize(("good", "bad"), [("1", "0.25"), ("TRUE", "FALSE"), ("Pass", "fail")])
+def test_outcomes_in_a_table_are_compared(gate, good, bad):
+    write_outcomes("good.csv", good)
+    write_outcomes("bad.csv", bad)
+    status, said = gate("--baseline=good.csv", "--candidate=bad.csv")
+    assert (status, said["regressed"]) == (1, ["outcome"])
+
+
+def test_an_outcome_that_cannot_be_read_is_refused_and_not_left_out(gate):
+    write_outcomes("points.csv", 85)
+    with pytest.raises(Refused, match='line 2: has the outcome "85"'):
+        gate("--baseline=points.csv", "--candidate=points.csv")

@@ -18,7 +18,7 @@ from evaluations.evidence.readers.tools import tools_in
 from evaluations.evidence.readers.values import at, items, mapping, objects, outcome, string
 from evaluations.evidence.trajectory import Harness, Recording, Trajectory
 
-_GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
+_GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0}
 _ATTACHMENT = "attachment://"
 _HEADERS = ("header.json", "_journal/start.json")
 _ZSTANDARD = 93
@@ -117,7 +117,7 @@ def _outcome(sample: dict[str, Any]) -> float | None:
     """The first scorer's, as in Inspect's own headline figure."""
     score = next(iter(mapping(sample.get("scores")).values()), sample.get("score"))
     value = at(score, "value")
-    return _GRADES.get(value.lower()) if isinstance(value, str) else outcome(value)
+    return outcome(_GRADES.get(string(value).lower(), value))
 
 
 def _resolved(value: Any, attachments: dict[str, Any]) -> Any:

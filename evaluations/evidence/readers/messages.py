@@ -106,7 +106,8 @@ class _Reader:
         named = as_text(fields.get("role")).strip().lower()[:40]
         self._complain(f'has the unknown role "{named}"' if named else 'has no "role"')
         if fields.keys() & {*_SAYS_SOMETHING, "contents"}:
-            return self._turn(fields, None if "toolcallid" in fields else default, message)
+            kind = Kind.ASSISTANT if fields.get("toolcalls") else default
+            return self._turn(fields, None if "toolcallid" in fields else kind, message)
         return content_parts(message, default) if is_block(message) else []
 
     def _turn(self, fields: dict[str, Any], kind: Kind | None, message: Any) -> list[Part]:

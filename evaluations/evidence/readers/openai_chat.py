@@ -8,7 +8,16 @@ from evaluations.evidence.files import Record
 from evaluations.evidence.readers import envelopes
 from evaluations.evidence.readers.conversation import omitted_in, pair, steps_of
 from evaluations.evidence.readers.messages import BadMessage, is_message, strict_parts
-from evaluations.evidence.readers.values import at, decoded, first, items, mapping, outcome, string
+from evaluations.evidence.readers.values import (
+    OUTCOME_FIELDS,
+    at,
+    decoded,
+    first,
+    items,
+    mapping,
+    outcome,
+    string,
+)
 from evaluations.evidence.trajectory import Harness, Recording, Trajectory
 
 _REQUESTS = ("request", "responses_create_params", "body")
@@ -49,7 +58,7 @@ def read(record: Record) -> Iterator[Recording]:
             parameters=envelopes.sampling_of(request),
             tools=envelopes.tools_of(request) or envelopes.tools_of(reply),
         ),
-        outcome=outcome(first(fields, "outcome", "reward")),
+        outcome=outcome(first(fields, *OUTCOME_FIELDS)),
         omitted=omitted,
     )
 

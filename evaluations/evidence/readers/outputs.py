@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evaluations.evidence.files import Record
+from evaluations.evidence.readers.values import OUTCOME_FIELDS, first, outcome
 from evaluations.evidence.trajectory import Kind, Recording, Trajectory, turn
 
 
@@ -13,4 +14,5 @@ def recognises(record: Record) -> bool:
 def read(record: Record) -> Iterator[Recording]:
     trajectory = Trajectory(tuple(turn(Kind.ASSISTANT, record.text("output"))))
     annex = record.others("case", "output")
-    yield Recording(record.identifier("case"), trajectory, record.place, annex)
+    ending = outcome(first(record.fields, *OUTCOME_FIELDS))
+    yield Recording(record.identifier("case"), trajectory, record.place, annex, outcome=ending)

@@ -14,7 +14,7 @@ from evaluations.evidence.readers.conventions import Activity, Role, is_content
 from evaluations.evidence.readers.conversation import omitted_in
 from evaluations.evidence.readers.history import History
 from evaluations.evidence.readers.turns import Turn
-from evaluations.evidence.readers.values import outcome, read_arguments
+from evaluations.evidence.readers.values import outcome
 from evaluations.evidence.spans import Span
 from evaluations.evidence.trajectory import Harness, Kind, Recording, Trajectory
 
@@ -39,7 +39,7 @@ def read_trace(spans: Sequence[Span], place: Place) -> Recording:
         place,
         annex=_annex(activities),
         harness=replace(_harness(turns), release=_tag(activities, *_RELEASES)),
-        outcome=outcome(read_arguments(_tag(activities[::-1], OUTCOME))),
+        outcome=outcome(_tag(activities[::-1], OUTCOME)),
         gaps=_gaps(turns, trajectory),
         omitted=omitted_in(p for entry in entries for p in (entry.part, entry.result) if p),
         has_case_id=bool(case),

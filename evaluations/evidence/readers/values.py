@@ -6,6 +6,12 @@ from typing import Any
 
 from evaluations.evidence.files import MAX_NESTING, is_too_deep
 
+OUTCOME_FIELDS = ("outcome", "reward")
+_MARKS = {
+    **dict.fromkeys(("yes", "pass", "passed", "success"), 1),
+    **dict.fromkeys(("no", "fail", "failed", "failure"), 0),
+}
+
 
 def mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
@@ -71,7 +77,10 @@ def read_arguments(arguments: Any) -> Any:
 
 
 def outcome(value: Any) -> float | None:
-    """A reward or a pass mark, if it is one from 0 to 1."""
+    """A reward from 0 to 1 or a pass mark, which a table or an attribute may give as text."""
+    if isinstance(value, str):
+        word = value.strip().lower()
+        value = _MARKS[word] if word in _MARKS else _loaded(word)
     return float(value) if isinstance(value, int | float) and 0 <= value <= 1 else None
 
 

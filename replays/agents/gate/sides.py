@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from evaluations.errors import BadFile, Place
 from evaluations.evidence.files import Source
 from evaluations.evidence.readers import read_recordings
+from evaluations.evidence.readers.values import OUTCOME_FIELDS, first
 from evaluations.evidence.trajectory import Kind, Recording
 from evaluations.ledger import canonical
 from evaluations.scoring.layers import DEFAULT_RULES, Rules, ScoredRun
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from evaluations.scoring.layers.panel import FilePanel
 
 _SAVED = "rejudge-scores/1"
-_OPENS_AS_SAVED = re.compile(rf'\{{\s*"format":\s*"{_SAVED}"'.encode())
+_SAVED_MARK = re.compile(rf'"format":\s*"{_SAVED}"'.encode())
 
 type Side = Sequence[Recording | ScoredRun]
 
@@ -35,8 +36,8 @@ class Scorers:
 
 def read_side(source: Source) -> Side:
     source = Source(source.name, source.unpacked())
-    if not _OPENS_AS_SAVED.search(source.data, 0, 100):
-        return [_with_a_case(recording) for recording in read_recordings(source)]
+    if not _SAVED_MARK.search(source.data):
+        return [_with_a_case(_with_its_outcome(run)) for run in read_recordings(source)]
     try:
         return [ScoredRun.from_document(run) for run in json.loads(source.text())["runs"]]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
@@ -62,6 +63,15 @@ def score_sides(
     fresh = iter(scored)
     ordered = [run if isinstance(run, ScoredRun) else next(fresh) for run in runs]
     return ordered[: len(baseline)], ordered[len(baseline) :]
+
+
+def _with_its_outcome(recording: Recording) -> Recording:
+    """An outcome that went unread on both sides would let any drop in it pass."""
+    stated = first(recording.annex, *OUTCOME_FIELDS)
+    if recording.outcome is None and stated is not None and (said := one_line(str(stated), 40)):
+        cause = f'has the outcome "{said}". Give 0 to 1, true or false, or nothing.'
+        raise BadFile(recording.place, cause)
+    return recording
 
 
 def _with_a_case(recording: Recording) -> Recording:
