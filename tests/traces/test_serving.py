@@ -77,10 +77,9 @@ class Remote:
 
 
 @pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    with Installation(tmp_path_factory.mktemp("traces")) as installation:
+def installed(tmp_path_factory, migrated):
+    with Installation(tmp_path_factory.mktemp("traces"), migrated) as installation:
         create = "from evaluations.agents.models import Agent; Agent.objects.create(slug='desk')"
-        assert installation.run("migrate").returncode == 0
         assert installation.run("shell", "--command", create).returncode == 0
         yield installation, installation.json("token", "desk")["token"]
 
@@ -137,6 +136,8 @@ class TestOneServer:
             resource.prlimit(pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
         text = "the order has shipped " * 740
         spans = [span(1000 + n // 40, n + 1, tool("get", {}, f"{n} {text}")) for n in range(3900)]
+        # With no root, a trace would wait a minute to be sealed.
+        spans += [run(number)[-1] for number in range(1000, 1098)]
         as_json = json.dumps(document(spans)).encode().ljust(64 * MIB)
         as_protobuf = protobuf(spans)
         assert len(as_json) == 64 * MIB > len(as_protobuf) > 60 * MIB
@@ -155,8 +156,8 @@ class TestOneServer:
 
         with ThreadPoolExecutor(4) as pool:
             assert list(pool.map(insist, bodies)) == [case[0] for case in bodies]
-        assert remote.read(trace_id(1000))["span_count"] == 40
-        assert remote.sealed(trace_id(1097))["span_count"] == 20
+        assert remote.read(trace_id(1000))["span_count"] == 41
+        assert remote.sealed(trace_id(1097))["span_count"] == 21
 
 
 def test_no_span_that_got_a_200_is_lost_to_kill_9(installed):

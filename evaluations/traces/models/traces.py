@@ -1,125 +1,24 @@
-"""None of these tables is on the record: retention empties them, and promotion copies from them."""
+"""Spans as they arrived, and the traces that they were assembled into."""
 
 from dataclasses import replace
-from datetime import timedelta
-from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from django.conf import settings
-from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.functional import cached_property
-from simple_history.models import HistoricalRecords
 
 from evaluations.agents.models import Agent
 from evaluations.errors import Place
 from evaluations.evidence.trajectory import Recording
-from evaluations.ledger import canonical
-from evaluations.ledger.models import AppendOnly
 from evaluations.scoring.layers import LAYERS, OUTCOME, Rules, ScoredRun
-from evaluations.scoring.models import Judge, Panel
+from evaluations.scoring.models import Panel
 from evaluations.traces import packing
+from evaluations.traces.models.settings import RulesVersion
 from evaluations.work.models import Job
-
-if TYPE_CHECKING:
-    from evaluations.traces.scrubbing import Scrubber
 
 # An outcome or a rating under this is a failure.
 PASS_MARK = 0.5
-
-
-class RulesVersion(AppendOnly):
-    """An operator's rules for one agent, as typed and as understood."""
-
-    agent = models.ForeignKey(Agent, models.PROTECT, related_name="rules_versions")
-    number = models.PositiveIntegerField()
-    text = models.TextField(blank=True)
-    body = models.BinaryField()
-    author = models.CharField(max_length=254, blank=True)
-    created_at = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["agent", "number"], name="rules_are_numbered")
-        ]
-
-    def __str__(self) -> str:
-        return f"Rules v{self.number}"
-
-    @cached_property
-    def rules(self) -> Rules:
-        return Rules.from_document(canonical.decode(bytes(self.body)))
-
-
-class Tracing(models.Model):
-    """How one agent's traces are handled. Its row is also the lock on them."""
-
-    agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True, related_name="tracing")
-    retention_days = models.PositiveSmallIntegerField(
-        "Days to keep a trace",
-        default=30,
-        validators=[MinValueValidator(1), MaxValueValidator(3650)],
-        help_text="Counted from its last span. Datasets and evidence keep their own copies.",
-    )
-    patterns = models.TextField(
-        "Your own patterns to scrub",
-        blank=True,
-        help_text="Regular expressions, one a line. They apply to spans that arrive from now on.",
-    )
-    judged_percent = models.PositiveSmallIntegerField(
-        "Percent of new traces to show to judges",
-        default=0,
-        validators=[MaxValueValidator(100)],
-        help_text="Their text goes to the judges' providers, and your budget pays for it.",
-    )
-    panel = models.ForeignKey(Panel, models.PROTECT, null=True, blank=True, related_name="+")
-    rules_version = models.ForeignKey(
-        RulesVersion, models.PROTECT, null=True, editable=False, related_name="+"
-    )
-    # The rubric that every stored trace was last brought up to.
-    scored_under = models.CharField(max_length=64, blank=True, editable=False)
-    # Raised by each change to the traces, so that work begun before it is done again.
-    generation = models.PositiveBigIntegerField(default=0, editable=False)
-
-    history = HistoricalRecords(excluded_fields=["scored_under", "generation", "patterns"])
-
-    class Meta:
-        verbose_name = verbose_name_plural = "trace settings"
-
-    def __str__(self) -> str:
-        return f"Traces of {self.agent}"
-
-    @classmethod
-    def of(cls, agent: Agent | int) -> "Tracing":
-        rows = cls.objects.select_related("rules_version", "agent")
-        return rows.get_or_create(agent_id=agent.pk if isinstance(agent, Agent) else agent)[0]
-
-    @classmethod
-    def lock(cls, agent_id: int) -> "Tracing":
-        """Until the transaction ends. Whoever also needs `Lock.WORK` takes that first."""
-        return cls.objects.select_for_update().get_or_create(agent_id=agent_id)[0]
-
-    def advance(self) -> bool:
-        """Take the lock, unless the traces have changed since this row was read."""
-        unchanged = Tracing.objects.filter(pk=self.pk, generation=self.generation)
-        self.generation += 1
-        return bool(unchanged.update(generation=self.generation))
-
-    @property
-    def rules(self) -> Rules:
-        return self.rules_version.rules if self.rules_version else Rules()
-
-    @property
-    def retention(self) -> timedelta:
-        return timedelta(days=self.retention_days)
-
-    def scrubber(self) -> "Scrubber":
-        from evaluations.traces.scrubbing import Scrubber
-
-        key = f"scrubbing:{self.agent_id}:{settings.SECRET_KEY}"
-        return Scrubber(key.encode(), self.patterns.splitlines())
 
 
 class Sample(models.Model):
@@ -278,73 +177,3 @@ class Parcel(models.Model):
 
     def __str__(self) -> str:
         return f"Parcel of trace {self.otel_id}"
-
-
-class FindingQuerySet(models.QuerySet["TraceFinding"]):
-    def standing(self) -> "FindingQuerySet":
-        return self.filter(overruled_at=None)
-
-
-class TraceFinding(models.Model):
-    """It repeats its trace's agent, release and time, so that grouping findings needs no join."""
-
-    trace = models.ForeignKey(Trace, models.CASCADE, related_name="findings")
-    agent = models.ForeignKey(Agent, models.CASCADE, related_name="trace_findings", db_index=False)
-    release = models.CharField(max_length=100, blank=True)
-    started_at = models.DateTimeField()
-    layer = models.CharField(max_length=20)
-    code = models.CharField(max_length=100)
-    tool = models.CharField(max_length=200, blank=True)
-    field = models.CharField(max_length=200, blank=True)
-    step = models.PositiveIntegerField(
-        null=True, help_text="From 0. Empty for a thing left undone."
-    )
-    message = models.CharField(max_length=500)
-    overruled_at = models.DateTimeField(null=True)
-    overruled_by = models.CharField(max_length=254, blank=True)
-    overruled_because = models.CharField(max_length=500, blank=True)
-
-    objects = FindingQuerySet.as_manager()
-
-    class Meta:
-        indexes = [
-            models.Index(
-                fields=["agent", "layer", "code", "tool", "field", "release"],
-                name="findings_by_fault",
-            )
-        ]
-
-    def __str__(self) -> str:
-        return f"{self.layer}: {self.code}"
-
-    @property
-    def identity(self) -> tuple[Any, ...]:
-        """What stays the same when a late span moves the finding to another step."""
-        return self.trace_id, self.layer, self.code, self.tool, self.field, self.message
-
-
-class Feedback(models.Model):
-    """It names a trace by id alone, because it often arrives before the spans do."""
-
-    agent = models.ForeignKey(Agent, models.CASCADE, related_name="+")
-    otel_id = models.CharField(max_length=32, db_index=True)
-    outcome = models.FloatField(null=True)
-    rating = models.FloatField(null=True)
-    comment = models.TextField(blank=True)
-    received_at = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return f"Feedback on trace {self.otel_id}"
-
-
-class Opinion(models.Model):
-    """What one judge made of a trace's present revision."""
-
-    trace = models.ForeignKey(Trace, models.CASCADE, related_name="opinions")
-    judge = models.ForeignKey(Judge, models.PROTECT, related_name="+")
-    status = models.CharField(max_length=12)
-    scores = models.JSONField()
-    reasoning = models.TextField(blank=True)
-
-    def __str__(self) -> str:
-        return f"Opinion {self.pk}"
