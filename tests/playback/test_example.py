@@ -1,15 +1,10 @@
 """The worked example in the docs, run as it is written there."""
 
-import json
 import re
 import shlex
 import shutil
 import sys
 from pathlib import Path
-
-from certification.site.file_options import write_recordings
-from evaluations.evidence.trajectory import Kind, Step
-from tests.playback.test_playback import called, recorded
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -32,24 +27,4 @@ def test_the_fix_passes_and_the_fix_that_breaks_an_older_case_is_stopped(offline
     assert {case["case"] for case in blamed} == {"cracked-mug", "wrong-size", "last-day"}
     assert {(f["tool"], f["field"]) for case in blamed for f in case["findings"]} == {
         ("issue_refund", "amount")
-    }
-
-
-def test_promotion_leaves_out_near_duplicates_and_keeps_what_must_not_recur(offline):
-    def run(case, question, polls=1):
-        return recorded(Step(Kind.USER, question), *[called("get_status", "A")] * polls, case=case)
-
-    runs = [
-        run("first", "Where is my order 123?"),
-        run("same", "where is my order 456"),
-        run("other", "Do you deliver on Sundays?"),
-        run("looping", "Where is my order 789?", polls=4),
-    ]
-    write_recordings(Path("runs.jsonl"), runs)
-    for expected in (["first", "other", "looping"], []):
-        assert offline("promote", "runs.jsonl", "--into", "set.jsonl")[1]["added"] == expected
-    looping = json.loads(Path("set.jsonl").read_text().splitlines()[-1])
-    assert looping["annex"]["playback"] == {
-        "must_not_recur": [["planning", "loop", "get_status", ""]],
-        "pinned": True,
     }

@@ -139,7 +139,9 @@ def _load(target: str) -> Any:
 
 def _describe(error: BaseException) -> str:
     place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
+    said = f"{type(error).__name__}: {error}"
+    is_theirs = place.filename != __file__ and not place.filename.startswith("<")
+    return f"{said} ({Path(place.filename).name}, line {place.lineno})" if is_theirs else said
 
 
 def main() -> None:
