@@ -196,6 +196,23 @@ def test_runs_without_a_case_are_numbered():
     assert [(r.case, r.has_case_id) for r in found] == [("1", False), ("x", True), ("3", False)]
 
 
+def test_calls_that_only_an_inspect_logs_events_hold_are_read_and_a_scorers_are_not():
+    def ran(call_id, name, **more):
+        return {"event": "tool", "type": "function", "id": call_id, "function": name} | more
+
+    log = inspect_log()
+    log["samples"][0]["events"] = [
+        ran("c1", "weather"),
+        {"event": "span_begin", "type": "agent", "id": "s", "name": "expert"},
+        ran("c9", "look", span_id="s", arguments={"n": 1}, result="", error={"message": "Down"}),
+        ran("c2", "weather"),
+        {"event": "span_begin", "type": "scorer", "id": "t"},
+        ran("c10", "grade"),
+    ]
+    look = Step(Kind.TOOL_CALL, "", "look", {"n": 1}, "Down", is_error=True, actor="expert")
+    assert read(log)[0].trajectory.steps == (*sent.STEPS[:3], look, *sent.STEPS[3:])
+
+
 def test_an_inspect_log_compressed_with_zstandard_is_read():
     import zstandard
 

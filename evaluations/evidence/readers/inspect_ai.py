@@ -4,19 +4,22 @@ import io
 import struct
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from evaluations.errors import BadFile, Place
 from evaluations.evidence import files
-from evaluations.evidence.files import MAX_TASK_ID_LENGTH, Record, Source, read_records
-from evaluations.evidence.readers.conversation import omitted_in, pair, steps_of
+from evaluations.evidence.files import MAX_TASK_ID_LENGTH, Record, Source, as_text, read_records
+from evaluations.evidence.readers.conversation import omitted_in, pair, step_of, steps_of
 from evaluations.evidence.readers.envelopes import sampling_of
 from evaluations.evidence.readers.messages import parts_in
+from evaluations.evidence.readers.parts import Part, call_part, result_part
 from evaluations.evidence.readers.tools import tools_in
-from evaluations.evidence.readers.values import at, items, mapping, objects, outcome, string
-from evaluations.evidence.trajectory import Harness, Recording, Trajectory
+from evaluations.evidence.readers.values import at, folded, items, mapping, objects, outcome, string
+from evaluations.evidence.trajectory import Harness, Kind, Recording, Step, Trajectory
 
 _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0}
 _ATTACHMENT = "attachment://"
@@ -93,14 +96,15 @@ def _sample(record: Record, log: dict[str, Any]) -> Recording:
     fields = record.fields
     attachments = mapping(fields.get("attachments"))
     parts = parts_in(_resolved(items(fields.get("messages")), attachments))
-    calls = [event for event in objects(fields.get("events")) if event.get("event") == "model"]
+    events = objects(fields.get("events"))
+    calls = [event for event in events if event.get("event") == "model"]
     offered: Any = next((call["tools"] for call in calls if call.get("tools")), [])
     settings = mapping(at(log, "eval", "model_generate_config")) | mapping(
         at(log, "plan", "config")
     )
     return Recording(
         record.identifier("id", MAX_TASK_ID_LENGTH),
-        Trajectory(steps_of(parts, pair(parts))),
+        Trajectory(_with_calls_in_events(parts, events, attachments)),
         record.place,
         annex=record.others("id", "messages", "events", "events_data", "attachments", "output"),
         harness=Harness(
@@ -111,6 +115,31 @@ def _sample(record: Record, log: dict[str, Any]) -> Recording:
         outcome=_outcome(fields),
         omitted=omitted_in(parts),
     )
+
+
+def _with_calls_in_events(
+    parts: list[Part], events: list[dict[str, Any]], attachments: dict[str, Any]
+) -> tuple[Step, ...]:
+    """A sub-agent's calls are not among the sample's messages. Each follows the call before it."""
+    pairs = pair(parts)
+    steps = steps_of(parts, pairs)
+    kept = (part for place, part in enumerate(parts) if place not in pairs)
+    places = {part.call_id: place for place, part in enumerate(kept) if part.kind is Kind.TOOL_CALL}
+    names = {string(e.get("id")): string(e.get("name")) for e in events if e.get("type") == "agent"}
+    place = next((n for n, step in enumerate(steps) if step.kind is Kind.USER), -1)
+    following: dict[int, list[Step]] = defaultdict(list)
+    for event in takewhile(lambda event: event.get("type") != "scorer", events):
+        if event.get("event") != "tool":
+            continue
+        if (call_id := as_text(event.get("id"))) in places:
+            place = places[call_id]
+        else:
+            fields = folded(_resolved(event, attachments))
+            step = step_of(call_part(fields), result_part(fields, fields.get("result")))
+            actor = names.get(string(event.get("span_id")), "")
+            following[place].append(replace(step, actor=actor))
+    later = (step for place, own in enumerate(steps) for step in (own, *following[place]))
+    return (*following[-1], *later)
 
 
 def _outcome(sample: dict[str, Any]) -> float | None:
