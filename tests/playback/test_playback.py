@@ -180,6 +180,15 @@ def test_a_model_or_an_endpoint_plays_under_its_new_prompt(play, kind):
     assert run.harness.model == ("" if kind == "--endpoint" else "openai/m")
 
 
+def test_a_sub_agents_instructions_are_not_given_to_the_agent_in_later_turns(play):
+    briefing = Step(Kind.SYSTEM, "Speak only French.", actor="translator")
+    case = recorded(asks(), briefing, Step(Kind.ASSISTANT, "Bonjour"), asks(), *POLLS)
+    with ModelServer(lambda _: completion("Hello")) as server:
+        play([case], "--endpoint", server.url)
+    assert "Bonjour" in repr(server.requests)
+    assert "French" not in repr(server.requests)
+
+
 def test_an_endpoint_can_call_the_tools_itself_over_mcp(play):
     async def poll(url):
         async with Client(url) as client:

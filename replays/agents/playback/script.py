@@ -7,6 +7,7 @@ from itertools import groupby, takewhile
 from typing import Any
 
 from evaluations.evidence.files import as_text
+from evaluations.evidence.readers.conversation import APPLICATION
 from evaluations.evidence.trajectory import Kind, Recording, Step
 
 type Message = dict[str, Any]
@@ -51,6 +52,8 @@ def as_call(step: Step) -> Step | None:
 def as_messages(steps: Sequence[Step]) -> Iterator[Message]:
     """The steps that the agent could see, in OpenAI chat form."""
     for place, step in enumerate(steps):
+        if step.kind is Kind.SYSTEM and step.actor not in ("", APPLICATION):
+            continue  # a sub-agent's instructions, which would override the agent's own
         if step.kind in (Kind.SYSTEM, Kind.USER, Kind.ASSISTANT):
             yield {"role": step.kind.value, "content": step.text}
         elif step.actor != "user" and (call := as_call(step)) and call.result is not None:
