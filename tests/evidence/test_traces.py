@@ -84,6 +84,16 @@ def test_a_conversation_id_joins_turns_even_where_they_repeat_words(window):
     assert (read(joined).case, read(joined).has_case_id, len(apart)) == ("7", True, 1)
 
 
+def test_a_call_whose_model_span_was_lost_is_still_one_step_when_a_later_turn_repeats_it():
+    past = [calling(("1", "add", {})), answered("1", "4"), *HELLO]
+    spans = [tool(1, "add", {}, "4", "1"), chat(5, past, said("assistant", "Hi"), trace="cd" * 16)]
+    assert outline(spans) == [
+        ("tool_call", "", "add"),
+        ("user", "", "Hello"),
+        ("assistant", "", "Hi"),
+    ]
+
+
 def test_one_conversation_id_does_not_join_two_cases():
     tags = [{"gen_ai.conversation.id": "c", "rejudge.case_id": case} for case in "ab"]
     spans = [

@@ -115,7 +115,7 @@ class Turn:
         if part.kind is Kind.RETRIEVAL:
             step = replace(step, documents=source.documents, is_error=source.span.error is not None)
         agent = "" if source.agent == lead else source.agent
-        if entry.thread is None:
+        if entry.thread not in names:  # no model call of this turn is known to have made it
             inside = source.within.asked[0].name if source.within and source.within.asked else ""
             return replace(step, actor=agent or inside)
         if entry.thread == self._asking:
