@@ -172,6 +172,11 @@ SAVED = {
         "request": {"messages": MESSAGES[:-1]},
         "response": {"choices": [{"message": MESSAGES[-1]}]},
     },
+    "Anthropic batch line": {"custom_id": "a", "params": {"messages": MESSAGES}},
+    "messages beside the operator's own request": {"messages": MESSAGES, "request": {"id": 7}},
+    "MLflow as text in a table": {
+        "trace": json.dumps({"info": {}, "data": {"spans": [*map(console, SPANS)]}})
+    },
     "Anthropic request": {"system": sent.RULES, "messages": MESSAGES[1:]},
 }
 
@@ -189,6 +194,10 @@ def test_steps_know_their_place_among_the_messages():
     [copied] = read(recording.document())
     places = [(step.message, step.result_message) for step in copied.trajectory.steps]
     assert places == [(None, None), (0, None), (1, 2), (1, 3), (4, None)]
+
+
+def test_a_list_of_messages_on_each_line_is_a_run_each():
+    assert [run.trajectory.steps for run in read(lines([MESSAGES] * 2))] == [sent.STEPS] * 2
 
 
 def test_runs_without_a_case_are_numbered():

@@ -1,6 +1,7 @@
 """One reader per evidence format. A format is recognised from its content."""
 
 from dataclasses import replace
+from typing import Any
 
 from evaluations.errors import BadFile, Place
 from evaluations.evidence.files import Record, Source, read_records
@@ -36,11 +37,16 @@ def read_recordings(source: Source) -> list[Recording]:
 
 
 def _conversations(records: list[Record]) -> list[Record]:
-    """A file of bare messages is one conversation."""
-    if all("case" not in record.fields and is_message(record.original) for record in records):
-        fields = {"messages": [record.original for record in records]}
-        return [Record(fields, Place(records[0].place.file), fields)]
-    return records
+    """Each list of bare messages is a conversation, and so is a file with one on each line."""
+    if not all("case" not in record.fields and is_message(record.original) for record in records):
+        return records
+    conversations: list[Record] = []
+    for record in records:
+        if not conversations or record.place.item == 1:
+            fields: dict[str, Any] = {"messages": []}
+            conversations.append(Record(fields, replace(record.place, item=None), fields))
+        fields["messages"].append(record.original)
+    return conversations
 
 
 def _read(record: Record) -> list[Recording]:

@@ -76,9 +76,9 @@ class SpanFile:
         return [r for r in found if r.has_case_id or r.gaps != (NO_CALLS,)] or found
 
     def _add_all(self, value: dict[str, Any], names: tuple[str, ...], place: Place) -> bool:
-        inner = [
-            item for name in names for item in objects(items(value.get(name)) or [value.get(name)])
-        ]
+        # A table of MLflow's traces, saved as JSON, holds each as text.
+        held = (decoded(value.get(name)) for name in names)
+        inner = [item for one in held for item in objects(items(one) or [one])]
         taken = [self.add(item, place) for item in inner]
         if any(taken) and not all(taken) and names is _WRAPPERS and "trace" not in value:
             raise BadFile(place, f"entry {taken.index(False) + 1} in its list is not a span.")

@@ -20,13 +20,13 @@ from evaluations.evidence.readers.values import (
 )
 from evaluations.evidence.trajectory import Harness, Recording, Trajectory
 
-_REQUESTS = ("request", "responses_create_params", "body")
-_READ = ("case", "messages", "contents", "system", "instructions", "tools", *_REQUESTS)
+_REQUESTS = ("request", "responses_create_params", "body", "params")
+_READ = ("case", "messages", "contents", "system", "instructions", "tools")
 
 
 def recognises(record: Record) -> bool:
     fields = record.fields
-    request = mapping(first(fields, *_REQUESTS)) or fields
+    request = fields[name] if (name := _request_name(fields)) else fields
     if request.keys() & {"messages", "contents"}:
         return True
     if isinstance(request.get("input"), str) and "case" not in fields:
@@ -38,7 +38,8 @@ def recognises(record: Record) -> bool:
 
 def read(record: Record) -> Iterator[Recording]:
     fields = record.fields
-    request = mapping(first(fields, *_REQUESTS)) or record.original
+    name = _request_name(fields)
+    request = fields[name] if name else record.original
     reply = _reply(fields)
     messages = first(fields | request, "messages", "contents", "input")
     if "messages" not in fields and not isinstance(messages, list):
@@ -52,7 +53,7 @@ def read(record: Record) -> Iterator[Recording]:
         record.identifier("case") if "case" in fields else "",
         trajectory,
         record.place,
-        annex=record.others(*_READ, *(["input"] if "messages" not in fields else [])),
+        annex=record.others(*_READ, name, *(["input"] if "messages" not in fields else [])),
         harness=Harness(
             model=string(request.get("model") or at(reply, "model")),
             parameters=envelopes.sampling_of(request),
@@ -93,6 +94,12 @@ def read_conversation(
                 place, f"message {number} is a tool result that answers no open tool call."
             )
     return Trajectory(steps_of(parts, pairs)), omitted_in(parts)
+
+
+def _request_name(fields: dict[str, Any]) -> str:
+    """The field that holds a provider's request. An operator's own may have the same name."""
+    asking = {"messages", "contents", "input"}
+    return next((name for name in _REQUESTS if mapping(fields.get(name)).keys() & asking), "")
 
 
 def _reply(fields: dict[str, Any]) -> dict[str, Any]:
