@@ -8,9 +8,10 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any
 
 from evaluations.errors import Place, Refused, listed
@@ -103,7 +104,7 @@ def exact_match(answer: str, reference: str) -> float:
 @_against_reference(version=1)
 def contains_reference(answer: str, reference: str) -> float:
     # "4" is in neither "42", "4.5" nor "-4".
-    wanted = _folded(reference)
+    wanted = _folded(reference).removesuffix(".")
     before = rf"(?<!{_LETTER}|-)(?<!\d[.,])" * (not re.match(f"[{_UNSPACED}]", wanted))
     after = rf"(?!{_LETTER}|[.,]\d)" * (not re.match(f"[{_UNSPACED}]", wanted[-1]))
     pattern = before + re.escape(wanted) + after
@@ -122,12 +123,12 @@ def word_f1(answer: str, reference: str) -> float:
 
 @_against_reference(version=1)
 def phrase_recall(answer: str, reference: str) -> float:
-    return _recall(_word_pairs(answer), _word_pairs(reference))
+    return _recall(*_phrases(answer, reference))
 
 
 @_against_reference(version=1)
 def phrase_f1(answer: str, reference: str) -> float:
-    return _f1(_word_pairs(answer), _word_pairs(reference))
+    return _f1(*_phrases(answer, reference))
 
 
 @_against_reference(version=1)
@@ -163,14 +164,11 @@ def expected_calls(case: Case, trajectory: Trajectory) -> Result:
     if not case.expected_calls:
         needless = tuple(f"{call.name} was not needed." for call in trajectory.tool_calls)
         return Scored(0 if needless else 1, needless)
-    unused = [s for s in trajectory.steps if s.kind is Kind.TOOL_CALL and not s.is_error]
-    missed = []
-    # The most specific first, so that a loose expectation does not use up another's call.
-    for expected in sorted(case.expected_calls, key=lambda call: -len(call.get("arguments", {}))):
-        if made := next((call for call in unused if _fulfils(call, expected)), None):
-            unused.remove(made)
-        else:
-            missed.append(f"No successful call to {expected['name']} had the expected arguments.")
+    made = [s for s in trajectory.steps if s.kind is Kind.TOOL_CALL and not s.is_error]
+    missed = [
+        f"No successful call to {expected['name']} had the expected arguments."
+        for expected in _unmet(case.expected_calls, made)
+    ]
     return Scored(round(1 - len(missed) / len(case.expected_calls), 6), tuple(missed))
 
 
@@ -211,6 +209,23 @@ def _excuse(layer: str, case: Case, rules: layers.Rules) -> str:
     return "The case expects no calls." if needs_calls and case.expected_calls == () else ""
 
 
+def _unmet(expected: Sequence[dict[str, Any]], made: list[Step]) -> list[dict[str, Any]]:
+    """As few as can be, when a call serves only one: the order of neither list changes a score."""
+    fitting = [[n for n, call in enumerate(made) if _fulfils(call, each)] for each in expected]
+    serves: dict[int, int] = {}
+
+    def seat(which: int, tried: set[int]) -> bool:
+        for call in sorted(fitting[which], key=serves.__contains__):  # free calls first
+            if call not in tried:
+                tried.add(call)
+                if call not in serves or seat(serves[call], tried):
+                    serves[call] = which
+                    return True
+        return False
+
+    return [each for which, each in enumerate(expected) if not seat(which, set())]
+
+
 def _fulfils(call: Step, expected: dict[str, Any]) -> bool:
     if (call.actor == "user") != (expected.get("actor") == "user"):
         return False
@@ -227,9 +242,12 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(_folded(text))
 
 
-def _word_pairs(text: str) -> list[str]:
-    words = _words(text)
-    return [" ".join(words[i : i + 2]) for i in range(max(len(words) - 1, 1))]
+def _phrases(answer: str, reference: str) -> tuple[list[str], list[str]]:
+    """The pairs of neighbouring words in each, or the words if the reference is only one."""
+    given, wanted = _words(answer), _words(reference)
+    if len(wanted) == 1:
+        return given, wanted
+    return list(map(" ".join, pairwise(given))), list(map(" ".join, pairwise(wanted)))
 
 
 def _trigrams(text: str) -> list[str]:

@@ -19,6 +19,9 @@ def run(name, answer="", calls=(), **case):
         ("contains_reference", "4", "42, -4, 4.5 or 0.4", 0),
         ("contains_reference", "東京", "答えは東京です。", 1),
         ("contains_reference", "42", "答案是42个", 1),
+        ("contains_reference", "Paris.", "Paris is the capital", 1),
+        ("phrase_recall", "Paris", "It is Paris", 1),
+        ("phrase_f1", "a b", "", 0),
         ("word_f1", "東京", "東京です", 0.666667),
         ("word_recall", "red green", "green and blue", 0.5),
         ("word_f1", "red green", "green and blue", 0.4),
@@ -59,3 +62,11 @@ def test_a_call_that_is_the_users_to_make_counts_when_the_user_makes_it():
     for actor, share in (("user", 1), ("", 0)):
         calls = [Step(Kind.TOOL_CALL, name="reboot", arguments={}, actor=actor)]
         assert run("expected_calls", calls=calls, expected_calls=expected).share == share
+
+
+def test_a_call_that_fits_two_expectations_goes_to_the_one_that_needs_it():
+    calls = [
+        Step(Kind.TOOL_CALL, name="f", arguments=given) for given in ({"a": 1, "b": 2}, {"a": 1})
+    ]
+    expected = tuple({"name": "f", "arguments": wanted} for wanted in ({"a": 1}, {"b": 2}))
+    assert run("expected_calls", calls=calls, expected_calls=expected).share == 1
