@@ -64,10 +64,12 @@ def read_reply(response: Response, rubric: RubricSpec, evidence: str = "") -> Re
     error = body.get("error") or choice.get("error")
     if response.status != 200:
         return _failure(response.status, error or response.body)
-    if error or not choice or finish == "error":
+    if error:
         # Gateways send 200 before the model starts, and report its failure in the body.
-        code = mapping(error).get("code")
-        return _failure(code if isinstance(code, int) else 502, error or response.body)
+        return _failure(_status_meant(error), error)
+    if not choice or finish == "error":
+        detail = "The response holds no chat completion."
+        return Reply(Status.UNAVAILABLE, detail, as_text(response.body), fault=Fault.SERVER)
 
     message = mapping(choice.get("message"))
     text = spoken_text(message)
@@ -99,6 +101,13 @@ def _spoken(part: Any) -> str:
     return "" if is_thought else as_text(part.get("text"))
 
 
+def _status_meant(error: Any) -> int:
+    if isinstance(code := mapping(error).get("code"), int):
+        return code
+    words = as_text(error)
+    return 400 if _POLICY.search(words) or _TOO_LONG.search(words) else 502
+
+
 def _failure(status: int, error: Any) -> Reply:
     words = as_text(error)
     text = as_text(mapping(error).get("message")) or words
@@ -117,5 +126,7 @@ def _fault(status: int, words: str) -> Fault:
         return Fault.CREDIT
     if status in (0, 408, 409) or status >= 500:
         return Fault.SERVER
-    by_status = {401: Fault.KEY, 403: Fault.KEY, 404: Fault.MODEL, 429: Fault.RATE_LIMIT}
+    if status in (404, 405) or 300 <= status < 400:
+        return Fault.MODEL
+    by_status = {401: Fault.KEY, 403: Fault.KEY, 429: Fault.RATE_LIMIT}
     return by_status.get(status, Fault.REQUEST)
