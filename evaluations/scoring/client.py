@@ -15,7 +15,7 @@ from evaluations.evidence.trajectory import Kind, Step, Trajectory
 from evaluations.scoring import arithmetic, checks, prompts, providers
 from evaluations.scoring.catalogue import Prices
 from evaluations.scoring.replies import Fault, Reply, Status, read_reply
-from evaluations.scoring.specs import JudgeSpec, RubricSpec
+from evaluations.scoring.specs import JudgeSpec, RubricSpec, endpoint_variable
 from evaluations.work.calls import Cause, Context, Paused, Usage
 
 FIRST_BACKOFF_SECONDS = 0.25
@@ -99,6 +99,13 @@ class ModelJudge:
         """A `task` takes the place of the rubric's instructions."""
         self._name, self._judge, self._rubric, self._access = name, judge, rubric, access
         self._instructions = task or prompts.instructions(judge, rubric)
+        if variable := endpoint_variable(judge):
+            # Obeying it would change the instrument, and ignoring it would misdirect its key.
+            raise Paused(
+                Cause.SETUP,
+                f"Judge {name} is defined at its provider's own endpoint, and {variable} names "
+                "another. Unset that, or define the judge again with it as its api_base.",
+            )
         key = os.environ.get(access.key_variable, "").strip() or None
         if access.key_variable and not (key and key.isascii() and key.isprintable()):
             raise Paused(

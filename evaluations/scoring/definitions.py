@@ -25,11 +25,17 @@ from evaluations.scoring.models import (
     SuiteCase,
     SuiteVersion,
 )
-from evaluations.scoring.specs import JudgeSpec, PanelSpec, RubricSpec, plain_url
+from evaluations.scoring.specs import (
+    DEFAULT_TRIM,
+    JudgeSpec,
+    PanelSpec,
+    RubricSpec,
+    endpoint_variable,
+    plain_url,
+)
 from evaluations.work.models import Lane
 
 DEFAULT_CONCURRENCY = 32
-DEFAULT_TRIM = 0.2
 
 
 @locked(Lock.LOG)
@@ -153,14 +159,11 @@ def _with_ambient_endpoint(spec: JudgeSpec) -> tuple[JudgeSpec, str]:
 
     A judge that names its own endpoint gets no key unless it names one too.
     """
-    if spec.is_built_in or "api_base" in spec.endpoint:
-        return spec, ""
-    prefix = spec.provider.upper()
-    key = f"{prefix}_API_KEY"
-    if base := os.environ.get(f"{prefix}_BASE_URL") or os.environ.get(f"{prefix}_API_BASE"):
-        pinned = replace(spec, endpoint=spec.endpoint | {"api_base": plain_url(base)})
-        return pinned, key if key in os.environ else ""
-    return spec, key if spec.provider == "openai" else ""
+    key = f"{spec.provider.upper()}_API_KEY"
+    if variable := endpoint_variable(spec):
+        endpoint = spec.endpoint | {"api_base": plain_url(os.environ[variable])}
+        return replace(spec, endpoint=endpoint), key if key in os.environ else ""
+    return spec, key if spec.provider == "openai" and "api_base" not in spec.endpoint else ""
 
 
 def _catalogued(spec: JudgeSpec) -> dict[str, Any]:

@@ -7,7 +7,7 @@ tests hold that request to the one `acompletion` sends. Other providers go throu
 
 import gc
 import os
-from functools import cache
+from functools import cache, reduce
 from typing import TYPE_CHECKING, Any
 
 from evaluations.scoring import catalogue
@@ -103,7 +103,9 @@ class Line:
             )
         except Exception as error:  # its exceptions share no base class of their own
             headers = getattr(error, "litellm_response_headers", None) or {}
-            words = redacted(f"{type(error).__name__}: {error}", self._key)
+            # Given no key, LiteLLM finds one in the environment, and does not say which.
+            found = (key for name, key in os.environ.items() if name.endswith(("_KEY", "_TOKEN")))
+            words = reduce(redacted, [self._key, *found], f"{type(error).__name__}: {error}")
             return Response(getattr(error, "status_code", 0), words, headers.get("retry-after"))
         return Response(200, completion.model_dump(warnings=False))
 

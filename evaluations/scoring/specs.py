@@ -3,6 +3,7 @@
 Names, keys and limits are in none of them: renaming a judge does not make it another instrument.
 """
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -13,6 +14,8 @@ from evaluations.errors import Refused
 from evaluations.ledger import canonical
 
 BUILT_IN = "builtin"
+DEFAULT_TRIM = 0.2
+JUDGES_TO_CERTIFY = 3
 _DATED = re.compile(r"20\d\d-?[01]\d-?[0-3]\d|[-@][01]\d[0-3]\d$|-00\d$")
 
 
@@ -132,6 +135,14 @@ class PanelSpec:
 
     def document(self) -> dict[str, Any]:
         return {"judges": list(self.judges), "trim": self.trim, "quorum": self.quorum}
+
+
+def endpoint_variable(judge: JudgeSpec) -> str | None:
+    """The environment variable, if any, that gives an endpoint to a judge that names none."""
+    if judge.is_built_in or "api_base" in judge.endpoint:
+        return None
+    names = (f"{judge.provider.upper()}_{ending}" for ending in ("BASE_URL", "API_BASE"))
+    return next(filter(os.environ.get, names), None)
 
 
 def plain_url(url: str) -> str:

@@ -16,6 +16,7 @@ from evaluations.events.models import Event, EventQuerySet, Reason, Run
 from evaluations.ledger.locks import Lock, locked, shared_now
 from evaluations.scoring import definitions
 from evaluations.scoring.models import Panel, Suite
+from evaluations.scoring.specs import JUDGES_TO_CERTIFY
 from evaluations.work import jobs
 from evaluations.work.calls import Usage
 from replays.campaigns import mail
@@ -27,7 +28,6 @@ from replays.judges.integrity import check_sound
 from replays.judges.models import Flag
 from replays.judges.requests import check_replayable, estimate_replay
 
-MIN_JUDGES_TO_CERTIFY = 3
 ADVANCE_TASK = "replays.campaigns.tasks.advance_campaigns"
 # A sample is drawn from this many times its size, of the most recent evaluations.
 _RECENT = 10
@@ -72,9 +72,9 @@ def check_adoptable(suite: Suite, panel: Panel) -> None:
     check_sound(panel)
     rubric = adoption.version.rubric.spec
     estimate([], rubric, panel)  # refuses a panel that cannot judge
-    if suite.certifying and rubric.judged and len(panel.seated) < MIN_JUDGES_TO_CERTIFY:
+    if suite.certifying and rubric.judged and len(panel.seated) < JUDGES_TO_CERTIFY:
         raise Refused(
-            f"Suite {suite} certifies, so its panel needs {MIN_JUDGES_TO_CERTIFY} judges. "
+            f"Suite {suite} certifies, so its panel needs {JUDGES_TO_CERTIFY} judges. "
             f"Panel {panel.name} would have {len(panel.seated)}."
         )
 

@@ -5,9 +5,10 @@ from decimal import Decimal
 
 import pytest
 
-from evaluations.scoring import catalogue, prompts, providers
+from evaluations.scoring import catalogue, client, prompts, providers
 from evaluations.scoring.replies import read_reply
 from evaluations.scoring.specs import JudgeSpec
+from evaluations.work.calls import Paused
 from evaluations.work.http import open_http
 from tests.support.server import Reply, error
 from tests.support.world import KEY, RUBRIC
@@ -93,3 +94,17 @@ def test_the_catalogue_is_litellms_own():
     )
     assert catalogue.context_tokens("openai/gpt-4o") == entry["max_input_tokens"]
     assert catalogue.prices("openai/unheard-of") is None
+
+
+def test_a_key_that_litellm_finds_for_itself_is_struck_from_errors(judges, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "found-in-the-environment")
+    judges.respond = lambda _: error(401, "found-in-the-environment is wrong.")
+    assert "[key] is wrong" in send(line_to(judges, "anthropic/m", "text", key=None)).body
+
+
+def test_an_endpoint_set_after_a_judge_was_defined_is_neither_obeyed_nor_ignored(
+    judges, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_BASE_URL", judges.url)
+    with pytest.raises(Paused, match="OPENAI_BASE_URL names another"):
+        client.ModelJudge("plain", JudgeSpec("openai/m"), RUBRIC, client.Access())

@@ -1,9 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from certification.certificates.rules import JUDGES_TO_CERTIFY
 from certification.site.commands import RejudgeCommand
 from certification.site.starter import setup
+from evaluations.scoring.specs import JUDGES_TO_CERTIFY
 
 
 class Command(RejudgeCommand):

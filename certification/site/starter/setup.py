@@ -11,7 +11,6 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from certification.certificates.rules import JUDGES_TO_CERTIFY
 from evaluations.errors import Refused
 from evaluations.ledger.locks import Lock, locked
 from evaluations.programme.models import Programme
@@ -20,6 +19,7 @@ from evaluations.scoring.entries import JudgeEntry
 from evaluations.scoring.loading import load_judge, load_programme
 from evaluations.scoring.models import Panel, Suite
 from evaluations.scoring.programme_file import explain
+from evaluations.scoring.specs import JUDGES_TO_CERTIFY
 
 PROGRAMME_FILE = Path(__file__).with_name("programme.yaml")
 
