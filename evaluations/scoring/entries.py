@@ -21,8 +21,16 @@ from evaluations.errors import Refused, plain_text
 from evaluations.names import slug_for
 from evaluations.scoring import catalogue, checks, prompts
 from evaluations.scoring.layers import Rules, patterns, schemas
-from evaluations.scoring.specs import BUILT_IN, Dimension, JudgeSpec, RubricSpec, plain_url
+from evaluations.scoring.specs import (
+    BUILT_IN,
+    DEFAULT_TRIM,
+    Dimension,
+    JudgeSpec,
+    RubricSpec,
+    plain_url,
+)
 
+LONGEST_TEXT = 20_000
 _ENDPOINT = {"api_base", "api_version", "aws_region_name", "vertex_location"}
 _SAMPLING = {"temperature", "top_p", "seed", "max_tokens", "reasoning_effort"}
 
@@ -75,6 +83,7 @@ def _not_yes_or_no(value: Any) -> Any:
 Name = Annotated[str, StringConstraints(max_length=100), AfterValidator(_name)]
 Line = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(_one_line)]
 Prose = Annotated[str, _as_value_error(lambda text: plain_text(text, "this"))]
+LongProse = Annotated[str, _as_value_error(lambda text: plain_text(text, "this", LONGEST_TEXT))]
 Number = Annotated[float, BeforeValidator(_not_yes_or_no), Field(ge=-1e6, le=1e6)]
 Count = Annotated[int, BeforeValidator(_not_yes_or_no), Field(ge=1, le=10**8)]
 Price = Annotated[Decimal, Field(ge=0, lt=10**6, decimal_places=6)]
@@ -90,8 +99,10 @@ class Entry(BaseModel):
     def _fold_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        # A key with nothing after it is one that was left out.
-        return {str(key).lower(): value for key, value in given.items() if value is not None}
+        folded = {str(key).lower(): value for key, value in given.items()}
+        # A setting with nothing after it was left out. Any other bare key must be refused:
+        # YAML reads {description: Right, and short} as "Right" and a key, "and short".
+        return {k: v for k, v in folded.items() if v is not None or k not in cls.model_fields}
 
 
 Pattern = Annotated[str, _as_value_error(patterns.checked)]
@@ -100,7 +111,7 @@ Schema = Annotated[dict[str, Any], _as_value_error(schemas.checked)]
 
 class ToolEntry(Entry):
     name: Line
-    description: str = Field("", max_length=20_000)
+    description: str = Field("", max_length=LONGEST_TEXT)
     parameters: Schema | None = None
     returns: Schema | None = None
     changes_state: bool | None = None
@@ -160,7 +171,7 @@ class RulesEntry(Entry):
 class DimensionEntry(Entry):
     name: Line
     weight: Number = Field(1, gt=0)
-    description: Prose = ""
+    description: LongProse = ""
     check: Annotated[str, _as_value_error(checks.pinned)] = ""
 
 
@@ -196,7 +207,7 @@ class SuiteEntry(Entry):
 class JudgeEntry(Entry):
     name: Name
     model: Annotated[Line, _as_value_error(_model)]
-    prompt: str = Field(prompts.DEFAULT_PROMPT, min_length=1, max_length=20_000)
+    prompt: str = Field(prompts.DEFAULT_PROMPT, min_length=1, max_length=LONGEST_TEXT)
     reply_format: Literal["schema", "json", "text"] = "schema"
 
     api_base: Annotated[str, _as_value_error(plain_url)] | None = None
@@ -206,7 +217,7 @@ class JudgeEntry(Entry):
 
     temperature: Number | None = Field(None, ge=0, le=2)
     top_p: Number | None = Field(None, gt=0, le=1)
-    seed: int | None = Field(None, ge=0, lt=2**31)
+    seed: Annotated[int, BeforeValidator(_not_yes_or_no)] | None = Field(None, ge=0, lt=2**31)
     max_tokens: Count = 8192  # room for a model that reasons before it answers
     reasoning_effort: Line | None = None
 
@@ -245,7 +256,7 @@ class JudgeEntry(Entry):
 class PanelEntry(Entry):
     name: Name
     judges: list[Name] = Field([], max_length=25)
-    trim: Number = Field(0.2, ge=0, lt=0.5)
+    trim: Number = Field(DEFAULT_TRIM, ge=0, lt=0.5)
     quorum: Count | None = None
 
 

@@ -1,6 +1,6 @@
 """Rubrics, panels and suites as forms. The rules are those of a programme file, in `entries`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pydantic
@@ -14,10 +14,11 @@ from evaluations.evidence.files import MAX_FILE_BYTES, Source
 from evaluations.ledger.forms import Section, StaffForm, prose_field
 from evaluations.ledger.locks import Lock, locked
 from evaluations.scoring import checks, definitions
-from evaluations.scoring.entries import Entry, PanelEntry, RubricEntry, SuiteEntry
+from evaluations.scoring.entries import LONGEST_TEXT, Entry, PanelEntry, RubricEntry, SuiteEntry
 from evaluations.scoring.loading import give_first_panel
 from evaluations.scoring.models import Adoption, Definition, Judge, Panel, Rubric, Suite
 from evaluations.scoring.programme_file import explain
+from evaluations.scoring.specs import DEFAULT_TRIM
 
 MOST_DIMENSIONS = 50
 SPARE_DIMENSIONS = 2
@@ -90,7 +91,9 @@ class RubricForm(EntryForm):
                 f"check_{row}": forms.ChoiceField(
                     label="Scored by", required=False, choices=scorers
                 ),
-                f"description_{row}": prose_field(label="What judges look for", required=False),
+                f"description_{row}": prose_field(
+                    label="What judges look for", max_length=LONGEST_TEXT, required=False
+                ),
             }
 
     @property
@@ -125,7 +128,9 @@ class RubricForm(EntryForm):
         return super().field_at(place)
 
     def save(self, by: User) -> tuple[Rubric, bool]:
-        return definitions.define_rubric(self.entry.name, self.entry.spec())
+        # The form has no fields for the layers' rules, so a new version keeps them.
+        rules = self.base.spec.rules if self.base else {}
+        return definitions.define_rubric(self.entry.name, replace(self.entry.spec(), rules=rules))
 
     def _row(self, row: int) -> dict[str, str]:
         return {part: f"{part}_{row}" for part in ("name", "weight", "check", "description")}
@@ -141,7 +146,7 @@ class PanelForm(EntryForm):
         help_text="A certificate needs at least three.",
     )
     trim = forms.FloatField(
-        initial=definitions.DEFAULT_TRIM,
+        initial=DEFAULT_TRIM,
         help_text="The share of judges dropped at each end: 0.2 drops one of five.",
     )
     quorum = forms.IntegerField(

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from evaluations.errors import Refused
 from evaluations.ledger.forms import Section, date_field, prose_field
-from evaluations.scoring.entries import JudgeEntry
+from evaluations.scoring.entries import LONGEST_TEXT, JudgeEntry
 from evaluations.scoring.forms import EntryForm
 from evaluations.scoring.loading import load_judge
 from evaluations.scoring.models import Judge, JudgeProfile
@@ -41,7 +41,7 @@ class JudgeForm(EntryForm):
         validators=[validate_key_variable],
         help_text="The name of the server's environment variable that holds the key.",
     )
-    prompt = prose_field(max_length=20_000, initial=DEFAULT_PROMPT)
+    prompt = prose_field(max_length=LONGEST_TEXT, initial=DEFAULT_PROMPT)
     api_base = forms.CharField(label="Base URL", required=False, help_text="It is public.")
     api_version = forms.CharField(label="API version", required=False)
     aws_region_name = forms.CharField(label="AWS region", required=False)

@@ -62,6 +62,14 @@ def load_programme(path: Path) -> list[Loaded]:
     return loaded
 
 
+def behind_their_panels() -> Iterator[Adoption]:
+    """Editing a panel makes a new version, which no suite uses until it is adopted."""
+    for suite in Suite.objects.filter(owner=None).order_by("name"):
+        adoption = suite.adoption()
+        if adoption.panel and adoption.panel != Panel.newest(adoption.panel.name):
+            yield adoption
+
+
 def load_judge(entry: JudgeEntry) -> tuple[Judge, bool]:
     return definitions.define_judge(entry.name, entry.spec(), **entry.settings())
 

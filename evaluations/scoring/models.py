@@ -1,3 +1,4 @@
+import re
 from datetime import datetime
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from evaluations.scoring.specs import JudgeSpec, PanelSpec, RubricSpec
 from evaluations.work.models import Lane
 
 IMPORTED = "imported"
+_VERSIONED = re.compile(r"(?P<name>[^@]+)(?:@v?(?P<version>[0-9]{1,9}))?")
 
 
 def _none_named(model: type[models.Model], name: str) -> Refused:
@@ -50,8 +52,11 @@ class Definition(AppendOnly):
 
     @classmethod
     def named(cls, name: str) -> Self:
-        if name.isprintable() and (found := cls.newest(slug_for(name))):
-            return found
+        """The newest version of "spring", or the first of "spring@1"."""
+        if parts := name.isprintable() and _VERSIONED.fullmatch(slug_for(name)):
+            wanted = {field: value for field, value in parts.groupdict().items() if value}
+            if found := cls._default_manager.filter(**wanted).order_by("version").last():
+                return found
         raise _none_named(cls, name)
 
     @property

@@ -57,9 +57,10 @@ def _keep_spelling(value: yaml.Node) -> None:
 
 
 def read_programme(source: Source) -> ProgrammeFile:
-    entries, root = read_yaml(
-        source, ProgrammeEntry, "must list rubrics, suites, judges or panels."
-    )
+    if_empty = "must list rubrics, suites, judges or panels."
+    entries, root = read_yaml(source, ProgrammeEntry, if_empty)
+    if not entries.model_fields_set:
+        raise BadFile(Place(source.name, 1), if_empty)
     file = ProgrammeFile(source.name, entries, root)
     _refuse_repeated_names(file)
     return file
@@ -77,7 +78,8 @@ def read_yaml[E: Entry](source: Source, shape: type[E], if_empty: str) -> tuple[
         content = root and loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise BadFile(Place(source.name, line), f"is not valid YAML: {error.problem}.") from error
+        cause = ", ".join(filter(None, [error.context, error.problem]))
+        raise BadFile(Place(source.name, line), f"is not valid YAML: {cause}.") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         cause = f"is not valid YAML: {str(error).splitlines()[0]}."
         raise BadFile(Place(source.name), cause) from error
@@ -122,10 +124,16 @@ def explain(problem: ErrorDetails) -> str:
     match problem["type"]:
         case "missing":
             return f'"{field}" is missing or incomplete.'
+        case "extra_forbidden" if problem["input"] is None:
+            return f'"{field}" is not a setting here. Put quotes around text that has a comma.'
         case "extra_forbidden":
             known = {name for entry in Entry.__subclasses__() for name in entry.model_fields}
             likely = get_close_matches(field, known - {field}, n=1)
             return f'"{field}" is not a setting here.' + "".join(f' Is it "{n}"?' for n in likely)
+        case "list_type":
+            return f'"{field}" must be a list: [a, b], or lines that each begin with "- ".'
+        case "tuple_type" | "too_long" if field == "scale":
+            return '"scale" must be the worst score and the best, as in [1, 5].'
         case "model_type":
             return f'each entry of "{field}" must be a set of "key: value" lines.'
     message = problem["msg"].removeprefix("Value error, ").removesuffix(".")

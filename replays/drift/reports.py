@@ -10,14 +10,17 @@ from replays.drift.models import Drift
 def drift_report(suite: Suite, before: Panel, after: Panel) -> dict[str, Any]:
     """On the newest version of the suite that both panels have scored."""
     if before.digest == after.digest:
-        raise Refused(f"Panels {before.name} and {after.name} are the same instrument.")
+        raise Refused(
+            f"Panels {before} and {after} are the same instrument. "
+            f"Name an earlier version of a panel as {before.name}@1."
+        )
     drifts = Drift.objects.filter(
         suite_version__suite=suite, from_hash=before.digest, to_hash=after.digest
     )
     drift = drifts.select_related("suite_version").order_by("suite_version__number").last()
     if drift is None:
         raise Refused(
-            f"No evidence on {suite} has been scored by both {before.name} and {after.name}. "
+            f"No evidence on {suite} has been scored by both {before} and {after}. "
             "Replay some, or import both panels' scores."
         )
     agents = []

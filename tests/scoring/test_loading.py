@@ -1,7 +1,8 @@
 import pytest
 
-from evaluations.errors import BadFile
+from evaluations.errors import BadFile, Refused
 from evaluations.ledger.models import Blob
+from evaluations.scoring.forms import RubricForm
 from evaluations.scoring.loading import load_programme
 from evaluations.scoring.models import Judge, Panel, Rubric, Suite
 
@@ -77,6 +78,9 @@ def test_a_practice_suite_cannot_be_made_public(load):
         ("weight: 2", "weight: .nan", 'line 4: "weight"'),
         ("weight: 2", "check: magic", 'line 4: "check": there is no check "magic"'),
         ("    dimensions", "    scale: [5, 1]\n    dimensions", "line 2: .*from low to high"),
+        ("    dimensions", "    scale: 1-5\n    dimensions", r"line 3: .*as in \[1, 5\]"),
+        ("weight: 2", "description: Right, and short", 'line 4: "and short" .* Put quotes'),
+        ("[one, two]", "one", 'line 14: "judges" must be a list'),
         ("rubric: quality", "rubric: other", "line 6: There is no rubric 'other'"),
         ("cases.csv", "absent.csv", "line 6: there is no file .*absent.csv"),
         ("    model: openai/one\n", "", 'line 8: "model" is missing'),
@@ -90,6 +94,7 @@ def test_a_practice_suite_cannot_be_made_public(load):
         ("panels:", "judges:", 'line 13: .*"judges" is given twice'),
         ("    temperature", "\ttemperature", "line 11: is not valid YAML"),
         (PROGRAMME, "", "line 1: must list rubrics"),
+        (PROGRAMME, "rubrics:\npanels:\n", "line 1: must list rubrics"),
     ],
     ids=lambda text: text[:30],
 )
@@ -117,3 +122,23 @@ def test_a_name_that_looks_like_a_number_keeps_its_spelling(load):
 def test_a_value_that_does_not_fit_its_tag_is_refused_with_its_line(load, value):
     with pytest.raises(BadFile, match="line 11"):
         load(PROGRAMME.replace("0.3", value))
+
+
+def test_a_dimension_has_room_for_a_guide_to_each_score(load):
+    assert "quality" in load(PROGRAMME.replace("weight: 2", f"description: {'word ' * 2000}"))
+
+
+def test_an_earlier_version_is_named_by_its_number(load):
+    load()
+    load(PROGRAMME.replace("0.3", "0.4"))
+    assert [Panel.named(name).version for name in ("pair", "Pair@1", "pair@v2")] == [2, 1, 2]
+    with pytest.raises(Refused, match="no panel 'pair@3'"):
+        Panel.named("pair@3")
+
+
+def test_a_rubric_edited_in_admin_keeps_its_rules(load):
+    load(PROGRAMME.replace("    dimensions", "    rules: {forbidden_tools: [rm]}\n    dimensions"))
+    form = RubricForm(Rubric.named("quality"), {"low": 1, "high": 5, "name_0": "accuracy"})
+    assert form.is_valid()
+    rubric, _ = form.save(None)
+    assert (rubric.version, rubric.spec.rules["forbidden_tools"]) == (2, ["rm"])

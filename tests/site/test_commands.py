@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from django.contrib.auth import authenticate
-from django.core.management import CommandError
+from django.core.management import CommandError, call_command
 
 from evaluations.agents.models import Agent
 from evaluations.evidence.models import Evidence
@@ -39,12 +39,25 @@ def test_init_gives_a_programme_that_can_certify_on_day_one(command, judges, tmp
         (["load", "absent.yaml"], "absent.yaml: cannot be read"),
         (["evaluate", "x.csv", "--agent=a", "--suite=b"], "no suite 'b'. There are: basics"),
         (["init", "--judge=openai/a", "--budget=lots"], "Monthly budget"),
+        (["token", "new", "--name=\a"], "A token's name"),
     ],
 )
 def test_bad_input_exits_2_with_its_cause(world, command, arguments, message):
     with pytest.raises(CommandError, match=message) as failure:
         command(*arguments)
     assert failure.value.returncode == 2
+    assert not Agent.objects.exists()
+
+
+def test_an_edited_panel_awaits_adoption_and_can_be_compared_with_what_it_was(
+    world, command, tmp_path, capsys
+):
+    original = world.evaluate(8)
+    (path := tmp_path / "p.yaml").write_text("panels: [{name: spring, judges: [autumn-0]}]")
+    call_command("load", path)
+    assert "Suite basics still uses panel spring v1" in capsys.readouterr().err
+    command("replay", original.pk, "--panel=spring", "--reason=judge_update")
+    assert command("drift", "--suite=basics", "--from=spring@1", "--to=spring")["mean"] == -10
 
 
 def test_refused_evidence_leaves_no_agent_behind(world, command, tmp_path):

@@ -13,8 +13,8 @@ class Command(RejudgeCommand):
 
     def arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--suite", required=True)
-        parser.add_argument("--from", required=True, metavar="PANEL")
-        parser.add_argument("--to", required=True, metavar="PANEL")
+        parser.add_argument("--from", required=True, metavar="PANEL", help="NAME or NAME@VERSION")
+        parser.add_argument("--to", required=True, metavar="PANEL", help="the same")
 
     def run(self, **options: Any) -> Any:
         panels = Panel.named(options["from"]), Panel.named(options["to"])

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from certification.site.commands import RejudgeCommand
-from evaluations.scoring.loading import load_programme
+from evaluations.scoring.loading import behind_their_panels, load_programme
 
 
 class Command(RejudgeCommand):
@@ -14,7 +14,13 @@ class Command(RejudgeCommand):
         parser.add_argument("file", type=Path, metavar="PROGRAM.yaml")
 
     def run(self, **options: Any) -> Any:
-        return [asdict(loaded) for loaded in load_programme(options["file"])]
+        loaded = load_programme(options["file"])
+        for adoption in behind_their_panels():
+            self.say(
+                f"Suite {adoption.suite} still uses panel {adoption.panel}. Adopt the newer "
+                "version in admin, or name the panel with --panel."
+            )
+        return [asdict(row) for row in loaded]
 
     def describe(self, result: Any) -> str:
         return "\n".join(

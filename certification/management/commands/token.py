@@ -1,6 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from django.db import transaction
+
 from certification.site.commands import RejudgeCommand
 from evaluations.agents.models import Scope
 from evaluations.agents.tokens import issue_token
@@ -17,6 +19,7 @@ class Command(RejudgeCommand):
         )
         parser.add_argument("--name", default="Made at the command line", help="what it is for")
 
+    @transaction.atomic  # a refusal leaves no new agent behind
     def run(self, **options: Any) -> Any:
         agent = find_or_create_agent(options["agent"])
         token, secret = issue_token(agent, options["name"], options["scope"] or Scope.values)
