@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import batched
 
@@ -23,6 +23,10 @@ _BATCH = 100
 # A judge may have failed on a few cases of the same evidence.
 _LEAST_SHARED = 0.8
 
+type _Batch = tuple[PastScores, ...]
+# Wraps the loop over the batches, to show progress.
+type Track = Callable[[list[_Batch]], Iterable[_Batch]]
+
 
 @dataclass(slots=True)
 class Summary:
@@ -33,13 +37,15 @@ class Summary:
     agents: int
     events: int = 0
     replays: int = 0
+    inconclusive: int = 0
     already_imported: int = 0
 
     def __str__(self) -> str:
         return (
             f"Read {self.scores:,} scores of {self.agents:,} agents on {self.suite} under panel "
             f"{self.panel}. New events: {self.events:,}, of which linked as replays: "
-            f"{self.replays:,}. Already on the record: {self.already_imported:,}."
+            f"{self.replays:,}, and with too few cases scored to be conclusive: "
+            f"{self.inconclusive:,}. Already on the record: {self.already_imported:,}."
         )
 
 
@@ -51,9 +57,7 @@ class _Entry:
     outcome: Outcome
 
 
-def import_scores(
-    file: ScoreFile, *, suite: str, panel: str, on_progress: Callable[[int], None] | None = None
-) -> Summary:
+def import_scores(file: ScoreFile, *, suite: str, panel: str, track: Track = iter) -> Summary:
     """A refusal stores nothing. An import that is cut short carries on when it is run again."""
     setting = prepare_setting(file, suite, panel)
     count = sum(
@@ -69,13 +73,12 @@ def import_scores(
         count,
         len(file.agents),
     )
-    for batch in batched(file.agents.values(), _BATCH):
+    for batch in track(list(batched(file.agents.values(), _BATCH))):
         events = _record(_entries(batch, setting))
         summary.events += len(events)
         summary.replays += sum(bool(event.replay_of_id) for event in events)
+        summary.inconclusive += sum(event.status != "conclusive" for event in events)
         summary.already_imported += len(batch) - len(events)
-        if on_progress:
-            on_progress(len(batch))
     return summary
 
 
@@ -98,7 +101,7 @@ def _entries(batch: Sequence[PastScores], setting: Setting) -> list[_Entry]:
     entries, programme = [], Programme.current()
     for scores in batch:
         slug = scores.slug
-        identity = [slug, setting.version.pk, setting.panel.digest, scores.answers, scores.scores]
+        identity = [slug, *setting.identity, scores.answers, scores.scores]
         fingerprint = canonical.sha256(json.dumps(identity, sort_keys=True).encode())
         if any(known.fingerprint == fingerprint for known in earlier[slug]):
             continue

@@ -101,7 +101,10 @@ def _score(record: Record, low: float, high: float) -> float | None:
         return None
     if not _NUMBER.fullmatch(text):
         if not _DECIMAL_COMMA.fullmatch(text):
-            cause = f"the score {text[:40]!r} is not a plain number, such as 7 or 7.5."
+            cause = (
+                f"the score {text[:40]!r} is not a plain number, such as 7 or 7.5. "
+                "Leave it empty where the judge gave none."
+            )
             raise BadFile(record.place, cause)
         text = text.replace(",", ".")
     if not low <= (score := float(text)) <= high:
@@ -114,7 +117,7 @@ def _moment(record: Record) -> datetime | None:
     if not (text := record.text("judged_at").strip()):
         return None
     with contextlib.suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(text.replace("/", "-"))
+        moment = datetime.fromisoformat(text.replace("/", "-").removesuffix(" UTC"))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     cause = f"{text[:40]!r} is not a time. Write it as 2026-03-01 or 2026-03-01T12:00:00Z."
     raise BadFile(record.place, cause)

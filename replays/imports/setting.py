@@ -7,7 +7,8 @@ from django.core.exceptions import ValidationError
 from simple_history.utils import bulk_create_with_history
 
 from evaluations.agents.models import Agent, AgentVersion, validate_slug
-from evaluations.errors import BadFile, Refused, listed
+from evaluations.agents.versions import harness_of
+from evaluations.errors import BadFile, Place, Refused, listed
 from evaluations.ledger.locks import Lock, locked
 from evaluations.ledger.models import Blob
 from evaluations.names import slug_for
@@ -28,6 +29,11 @@ class Setting:
     judges: dict[str, str]
     dimensions: dict[str, str]
 
+    @property
+    def identity(self) -> list[str]:
+        """With the suite's name, because suites that hold no cases can share a digest."""
+        return [self.version.suite.name, self.version.digest, self.panel.digest]
+
 
 @locked(Lock.LOG)
 def prepare_setting(file: ScoreFile, suite: str, panel: str) -> Setting:
@@ -37,13 +43,9 @@ def prepare_setting(file: ScoreFile, suite: str, panel: str) -> Setting:
     if cases and (unknown := sorted(file.cases.keys() - set(cases))):
         raise BadFile(file.cases[unknown[0]], f"has cases that {version} lacks: {listed(unknown)}.")
     seated = Panel.newest(_checked(panel, "a panel")) or _new_panel(file, slug_for(panel))
-    return Setting(
-        version,
-        seated,
-        cases or sorted(file.cases),
-        _judges(file, seated),
-        _dimensions(file, version),
-    )
+    judges, dimensions = _judges(file, seated), _dimensions(file, version)
+    _check_quorum(file, seated)
+    return Setting(version, seated, cases or sorted(file.cases), judges, dimensions)
 
 
 def agent_versions(batch: Sequence[PastScores]) -> dict[str, AgentVersion]:
@@ -59,7 +61,7 @@ def agent_versions(batch: Sequence[PastScores]) -> dict[str, AgentVersion]:
             agent=agent,
             number=1,
             label="1",
-            harness=Blob.salted({"system_prompt": "", "tools": []}, owner_id=agent.operator_id),
+            harness=Blob.salted(harness_of(None), owner_id=agent.operator_id),
         )
         for slug, agent in agents.items()
         if slug not in versions
@@ -105,6 +107,22 @@ def _dimensions(file: ScoreFile, version: SuiteVersion) -> dict[str, str]:
         cause = f"must score the dimensions of {version}: {listed(known.values())}. {advice}"
         raise BadFile(place, cause)
     return {name: known[slug_for(name)] for name in file.dimensions}
+
+
+def _check_quorum(file: ScoreFile, panel: Panel) -> None:
+    """Otherwise the record would gain, for good, nothing but events with no score."""
+    verdicts = (
+        sum(len(given) == len(file.dimensions) for given in by_judge.values())
+        for agent in file.agents.values()
+        for by_judge in agent.scores.values()
+    )
+    if not any(count >= panel.spec.quorum for count in verdicts):
+        cause = (
+            f"would give no score: a case needs whole verdicts from {panel.spec.quorum} of the "
+            f"{len(panel.seated)} judges of panel {panel.name}, and none has them. Judges that "
+            "took turns are imported apart, each as a panel of its own."
+        )
+        raise BadFile(Place(file.name), cause)
 
 
 def _new_panel(file: ScoreFile, name: str) -> Panel:

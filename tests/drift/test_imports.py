@@ -86,11 +86,11 @@ def test_without_digests_new_scores_from_the_same_panel_are_new_evidence(bring):
 def test_judges_dimensions_failures_and_claimed_dates_are_kept(bring):
     rows = [
         {"agent": "Maker/Model", "case": case, "judge": judge, "dimension": name, "score": score}
-        | {"judged_at": "2024-05-01"}
+        | {"judged_at": "2024-05-01 09:30:00 UTC"}
         for case, scores in ((1, (4, 8, 6, 10)), (2, (4, None, None, None)))
         for (judge, name), score in zip(["ax", "ay", "bx", "by"], scores, strict=True)
     ]
-    bring("\n".join(map(json.dumps, rows)))
+    assert bring("\n".join(map(json.dumps, rows)))["inconclusive"] == 1
     event = Event.objects.get(agent__name="Maker/Model")
     assert (event.dimensions, event.scored_cases, event.cases) == ({"x": 50, "y": 90}, 1, 2)
     assert (event.imported.judged_at.year, event.recorded_at.year > 2024) == (2024, True)
@@ -132,6 +132,16 @@ def test_a_bad_row_is_named_and_nothing_is_stored(bring, row, cause):
         bring(f"{HEADER},judged_at\na,1,j,5,\n{row}\n")
     assert refusal.value.returncode == 2
     assert not any(model.objects.exists() for model in (Agent, Suite, Panel, Event))
+
+
+def test_a_file_in_which_no_case_has_a_quorum_is_refused(bring):
+    with pytest.raises(CommandError, match="whole verdicts from 2 of the 3 judges"):
+        bring(f"{HEADER}\na,1,x,5\na,2,y,5\na,3,z,5\na,3,x,\n")
+    assert not any(model.objects.exists() for model in (Agent, Suite, Panel, Event))
+
+
+def test_the_same_file_can_be_imported_into_two_suites(bring):
+    assert [bring(table(1), suite=name)["events"] for name in ("one", "two")] == [1, 1]
 
 
 def test_staff_upload_a_spreadsheet(admin_client):

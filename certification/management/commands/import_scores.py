@@ -1,11 +1,7 @@
 from argparse import ArgumentParser
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
-
-from rich.console import Console
-from rich.progress import Progress
 
 from certification.site.commands import RejudgeCommand
 from evaluations.evidence.files import Source
@@ -29,11 +25,8 @@ class Command(RejudgeCommand):
 
     def run(self, **options: Any) -> Any:
         file = read_scores(Source.at(options["file"]), *options["scale"])
-        console = Console(stderr=True)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            advance = partial(bar.advance, bar.add_task("Importing", total=len(file.agents)))
-            names = {"suite": options["suite"], "panel": options["panel"]}
-            return asdict(import_scores(file, **names, on_progress=advance))
+        suite, panel = options["suite"], options["panel"]
+        return asdict(import_scores(file, suite=suite, panel=panel, track=self.track))
 
     def describe(self, summary: Any) -> str:
         return str(Summary(**summary))
