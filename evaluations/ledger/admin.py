@@ -3,7 +3,6 @@ from functools import cached_property
 from typing import Any, cast
 
 from django.contrib import admin
-from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
@@ -50,7 +49,7 @@ class BaseAdmin(admin.ModelAdmin):
 
 
 class ReadOnlyAdmin(Permanent, BaseAdmin):
-    # The path from a row to its evidence, for rows that may be of an operator's practice run.
+    # The path from a row to its evidence. Operators' practice is hidden, from superusers too.
     evidence_path: str | None = None
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
@@ -58,7 +57,7 @@ class ReadOnlyAdmin(Permanent, BaseAdmin):
 
     def get_queryset(self, request: HttpRequest) -> Any:
         rows = super().get_queryset(request)
-        if self.evidence_path is None or cast(User, request.user).is_superuser:
+        if self.evidence_path is None:
             return rows
         practice = {"suite_version__suite__certifying": False, "agent__operator__isnull": False}
         return rows.exclude(**{self.evidence_path + key: value for key, value in practice.items()})
@@ -130,8 +129,6 @@ class LeafAdmin(ReadOnlyAdmin):
 
     def get_queryset(self, request: HttpRequest) -> Any:
         leaves = super().get_queryset(request).defer("body")
-        if cast(User, request.user).is_superuser:
-            return leaves
         return leaves.exclude(event__suite__certifying=False, event__agent__operator__isnull=False)
 
     def content(self, leaf: Leaf) -> str:

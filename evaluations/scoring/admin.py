@@ -1,7 +1,6 @@
 from typing import Any, cast
 
 from django.contrib import admin, messages
-from django.contrib.auth.models import User
 from django.db.models import OuterRef, Prefetch, Subquery
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -135,13 +134,10 @@ class SeatAdmin(ReadOnlyAdmin):
     list_select_related = ["panel", "judge"]
 
 
-def _programmes_own(rows: Any, request: HttpRequest, owner: str) -> Any:
-    """An operator's own suites are private, from staff too."""
-    return rows if cast(User, request.user).is_superuser else rows.filter(**{owner: None})
-
-
 @admin.register(Suite)
 class SuiteAdmin(HistoryAdmin):
+    """The programme's suites. An operator's own are private, here and in the tables below."""
+
     list_display = ["name", "version", "panel", "certifying", "allows_uploads"]
     search_fields = ["name"]
     ordering = ["name"]
@@ -154,7 +150,7 @@ class SuiteAdmin(HistoryAdmin):
 
     def get_queryset(self, request: HttpRequest) -> Any:
         current = Adoption.objects.filter(suite=OuterRef("pk")).order_by("-pk")
-        return _programmes_own(Suite.objects.all(), request, "owner").annotate(
+        return Suite.objects.filter(owner=None).annotate(
             version_number=Subquery(current.values("version__number")[:1]),
             panel_name=Subquery(current.values("panel__name")[:1]),
             panel_version=Subquery(current.values("panel__version")[:1]),
@@ -191,7 +187,7 @@ class SuiteVersionAdmin(ReadOnlyAdmin):
     list_select_related = ["suite", "rubric"]
 
     def get_queryset(self, request: HttpRequest) -> Any:
-        return _programmes_own(super().get_queryset(request), request, "suite__owner")
+        return super().get_queryset(request).filter(suite__owner=None)
 
 
 @admin.register(SuiteCase)
@@ -202,7 +198,7 @@ class SuiteCaseAdmin(ReadOnlyAdmin):
     fields = ["version", "key", "text"]
 
     def get_queryset(self, request: HttpRequest) -> Any:
-        return _programmes_own(super().get_queryset(request), request, "version__suite__owner")
+        return super().get_queryset(request).filter(version__suite__owner=None)
 
     def text(self, case: SuiteCase) -> str:
         return blob_text(case.content)
@@ -214,4 +210,4 @@ class AdoptionAdmin(ReadOnlyAdmin):
     list_select_related = ["version__suite", "panel"]
 
     def get_queryset(self, request: HttpRequest) -> Any:
-        return _programmes_own(super().get_queryset(request), request, "suite__owner")
+        return super().get_queryset(request).filter(suite__owner=None)

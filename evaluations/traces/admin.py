@@ -1,9 +1,8 @@
-"""Staff see how many traces there are and how they are handled. Their text is the operator's."""
+"""Staff see how many traces there are and how big. Their text and results are the operator's."""
 
 from django.contrib import admin
 
 from evaluations.ledger.admin import ReadOnlyAdmin
-from evaluations.scoring.layers import LAYERS
 from evaluations.traces.models import Trace, Tracing
 
 _SUMMARY = ("otel_id", "agent", "received_at", "span_count", "size", "is_complete")
@@ -12,7 +11,7 @@ _SUMMARY = ("otel_id", "agent", "received_at", "span_count", "size", "is_complet
 @admin.register(Trace)
 class TraceAdmin(ReadOnlyAdmin):
     list_display = _SUMMARY
-    fields = [*_SUMMARY, "revision", "turn_count", "step_count", *LAYERS]
+    fields = [*_SUMMARY, "revision", "turn_count", "step_count"]
     list_select_related = ["agent"]
     search_fields = ["=otel_id", "agent__slug"]
     view_on_site = False

@@ -10,28 +10,31 @@ from evaluations.ledger.admin import EVERYWHERE, HistoryAdmin, Permanent, ReadOn
 from evaluations.work import jobs
 from evaluations.work.calls import Cause
 from evaluations.work.explanations import explain
-from evaluations.work.models import Chunk, Job, Lane
+from evaluations.work.models import Chunk, Job, Lane, Lapse
 
 
 @admin.register(Job)
 class JobAdmin(ReadOnlyAdmin):
     list_display = ["__str__", "about", "state", "progress", "pause_message", "created_at"]
     list_filter = ["state", "pause_cause"]
-    search_fields = ["run__evidence__agent__slug", "payer__name"]
+    search_fields = ["run__evidence__agent__slug", "capture__agent__slug", "payer__name"]
     fields = ["about", "state", "explanation", "progress", "spent", "payer", "created_at"]
     actions = ["pause", "resume"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
         return Job.objects.prefetch_related(
-            "run__evidence__agent", "run__evidence__suite_version__suite", "run__panel"
+            *("run__evidence__agent", "run__evidence__suite_version__suite", "run__panel"),
+            *("capture__agent", "capture__suite_version__suite", "payer"),
         )
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return super().changelist_view(request, {"title": "Runs"})
 
-    def about(self, job: Job) -> str | None:
+    def about(self, job: Job) -> str:
+        if hasattr(job, "capture"):
+            return f"Asking the endpoint of {job.capture.agent}, on {job.capture.suite_version}"
         if not hasattr(job, "run"):
-            return None
+            return f"Work on the traces of {job.payer or 'an agent with no operator'}"
         evidence, kind = job.run.evidence, "Replay of " if job.run.replay_of_id else ""
         return f"{kind}{evidence.agent} on {evidence.suite_version}, by {job.run.panel}"
 
@@ -67,6 +70,12 @@ class JobAdmin(ReadOnlyAdmin):
 class ChunkAdmin(ReadOnlyAdmin):
     list_display = ["__str__", "lane", "size", "leased_until"]
     list_select_related = ["lane"]
+
+
+@admin.register(Lapse)
+class LapseAdmin(ReadOnlyAdmin):
+    list_display = ["job", "month", "calls", "cost", "unpriced_tokens"]
+    list_select_related = ["job"]
 
 
 @admin.register(Lane)

@@ -1,8 +1,7 @@
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from django.contrib import admin, messages
-from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -46,7 +45,7 @@ class CampaignAdmin(Permanent, BaseAdmin):
         return [path("adopt/<int:pk>/", view, name="adopt-panel"), *super().get_urls()]
 
     def get_queryset(self, request: HttpRequest) -> Any:
-        return super().get_queryset(request).filter(suite__in=_suites_of(request))
+        return super().get_queryset(request).filter(suite__owner=None)
 
     def view_on_site(self, campaign: Campaign) -> str | None:
         return campaign.get_absolute_url() if campaign.suite.certifying else None
@@ -58,7 +57,7 @@ class CampaignAdmin(Permanent, BaseAdmin):
 
     def adopt_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         require(request, "evaluations.add_adoption")
-        suite = get_object_or_404(_suites_of(request), pk=pk)
+        suite = get_object_or_404(Suite, owner=None, pk=pk)
         form = AdoptionForm(request.POST or None, suite, initial=request.GET.dict())
         result = form.submit(request) or {}
         if campaign := result.get("campaign"):
@@ -146,7 +145,7 @@ class ItemAdmin(ReadOnlyAdmin):
 @admin.register(Finding)
 class FindingAdmin(ReadOnlyAdmin):
     def get_queryset(self, request: HttpRequest) -> Any:
-        return super().get_queryset(request).filter(campaign__suite__in=_suites_of(request))
+        return super().get_queryset(request).filter(campaign__suite__owner=None)
 
 
 @admin.register(Withdrawal)
@@ -173,9 +172,3 @@ class FlagAdmin(ReadOnlyAdmin):
     list_display = ["event", "event__agent", "withdrawal", "raised_at", "correction"]
     list_select_related = ["event__agent", "withdrawal__judge", "correction"]
     list_filter = [("correction", admin.EmptyFieldListFilter)]
-
-
-def _suites_of(request: HttpRequest) -> QuerySet[Suite]:
-    """An operator's own suites are private, from staff too."""
-    suites = Suite.objects.all()
-    return suites if cast(User, request.user).is_superuser else suites.filter(owner=None)

@@ -1,14 +1,14 @@
-"""Staff see that clusters and inquests exist. Tools, fields and errors are the operator's."""
+"""Staff see that clusters and inquests exist. What they found is the operator's."""
 
 from django.contrib import admin
 
 from evaluations.ledger.admin import ReadOnlyAdmin
-from replays.diagnosis.models import Cluster, Inquest, ReleaseRecord
+from replays.diagnosis.models import Cluster, Inquest
 
 
 @admin.register(Cluster)
 class ClusterAdmin(ReadOnlyAdmin):
-    list_display = fields = ("key", "agent", "layer", "state", "first_seen", "last_seen")
+    list_display = fields = ("key", "agent", "first_seen", "last_seen")
     list_select_related = ["agent"]
     search_fields = ["agent__slug"]
     view_on_site = False
@@ -18,11 +18,3 @@ class ClusterAdmin(ReadOnlyAdmin):
 class InquestAdmin(ReadOnlyAdmin):
     list_display = fields = ("job", "trace", "judge")
     list_select_related = ["job", "trace", "judge"]
-
-
-@admin.register(ReleaseRecord)
-class ReleaseRecordAdmin(ReadOnlyAdmin):
-    list_display = fields = ("id", "agent", "created_at")
-    list_select_related = ["agent"]
-    search_fields = ["agent__slug"]
-    view_on_site = False

@@ -5,7 +5,7 @@ from django.urls import reverse
 from certification.staff.groups import is_operators_alone
 from evaluations.events.models import Judgment
 from evaluations.ledger.models import AppendOnly
-from evaluations.work.models import Job, Lapse
+from evaluations.work.models import Job
 from tests.support.server import error
 from tests.support.world import by_worth
 
@@ -24,8 +24,7 @@ def test_every_table_has_an_admin_unless_it_holds_an_operators_own_text():
     labels = ("evaluations", "replays", "certification")
     ours = {model for label in labels for model in apps.get_app_config(label).get_models()}
     missing = {model for model in ours - {*registered_models()} if not hasattr(model, "history_id")}
-    # Lapses are the workers' own bookkeeping, whose sums are in the spend.
-    assert {model for model in missing if not is_operators_alone(model)} <= {Lapse}
+    assert {model for model in missing if not is_operators_alone(model)} == set()
 
 
 def test_every_table_has_working_pages_and_records_are_read_only(world, operator, admin_client):

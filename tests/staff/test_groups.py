@@ -35,15 +35,16 @@ def test_nobody_can_change_a_row_by_reverting_its_history(manager):
             assert manager.post(url(model, "simple_history", 1, 1)).status_code == 403, model
 
 
-def test_an_operators_practice_run_is_hidden_from_both_groups(world, manager, owned):
+def test_an_operators_practice_run_is_hidden_even_from_a_superuser(world, admin_client, owned):
     world.evaluate(9, agent=owned, suite=world.add_suite("practice", certifying=False))
     private = [kind.objects.first() for kind in (Event, Run, Judgment, Scorecard, Evidence)]
     private += [Transcript.objects.first(), Event.objects.get().leaf]
+    private += [world.add_suite("own", certifying=False, owner=owned.operator)]
     public = world.evaluate(9, agent=owned)
     for row in private:
-        assert row not in manager.get(url(row, "changelist")).context["cl"].queryset
-        assert manager.get(url(row, "change", row.pk)).status_code == 302
-    assert manager.get(url(public, "change", public.pk)).status_code == 200
+        assert row not in admin_client.get(url(row, "changelist")).context["cl"].queryset
+        assert admin_client.get(url(row, "change", row.pk)).status_code == 302
+    assert admin_client.get(url(public, "change", public.pk)).status_code == 200
 
 
 def test_no_list_takes_more_queries_as_rows_are_added(world, admin_client):
