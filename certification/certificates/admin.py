@@ -22,6 +22,7 @@ from certification.certificates.models import (
     State,
     Tier,
 )
+from certification.site.filters import score
 from evaluations.ledger.admin import AddedByForm, HistoryAdmin, ReadOnlyAdmin, form_page
 
 
@@ -76,9 +77,9 @@ class WaitingFilter(admin.SimpleListFilter):
 
 @admin.register(Review)
 class ReviewAdmin(ReadOnlyAdmin):
-    list_display = ["subject", "due", "cause", "holds", "evidence_due"]
+    list_display = ["subject", "due", "cause", "holds", "score", "evidence_due"]
     list_display_links = None
-    list_select_related = ["agent", "suite", "certificate", "resolution"]
+    list_select_related = ["agent", "suite", "certificate", "resolution", "event"]
     list_filter = [WaitingFilter, "cause"]
     search_fields = ["agent__slug", "agent__name"]
     ordering = ["due_at", "pk"]
@@ -89,6 +90,7 @@ class ReviewAdmin(ReadOnlyAdmin):
         return [
             path("decide/<int:agent_id>/<int:suite_id>/", guarded(screens.decision), name="decide"),
             path("replay/<uuid:pk>/", guarded(screens.replay), name="replay-event"),
+            path("cases/<uuid:pk>/", guarded(screens.cases), name="read-cases"),
             *super().get_urls(),
         ]
 
@@ -101,9 +103,6 @@ class ReviewAdmin(ReadOnlyAdmin):
         )
         latest = asked.order_by("-leaf_id").values("evidence_due")[:1]
         return Review.objects.annotate(asked_by=Subquery(latest))
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        return super().changelist_view(request, {"title": "Renewal queue"})
 
     @admin.display(description="agent and suite", ordering="agent__name")
     def subject(self, review: Review) -> str:
@@ -125,7 +124,11 @@ class ReviewAdmin(ReadOnlyAdmin):
     def holds(self, review: Review) -> str | None:
         return review.certificate.tier if review.certificate else None
 
-    @admin.display(description="new evidence due")
+    def score(self, review: Review) -> str:
+        event = review.event
+        return format_html('<a href="{}">{}</a>', event.get_absolute_url(), score(event.composite))
+
+    @admin.display(description="evidence due")
     def evidence_due(self, review: Any) -> Any:
         return review.asked_by
 

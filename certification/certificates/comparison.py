@@ -6,11 +6,9 @@ from functools import cached_property
 from django.db.models import Q
 
 from certification.certificates.docket import Docket
+from certification.oracle.marks import case_scores
 from certification.site.charts import Axis
 from evaluations.events.models import Event, Scorecard
-from evaluations.evidence.models import Transcript
-from evaluations.scoring import arithmetic
-from evaluations.scoring.scorecard import Line, score_case
 from replays.judges.disclosure import Change, panel_changes
 
 MOST_REPLAYS = 3
@@ -61,21 +59,20 @@ class Comparison:
         return panel_changes(self.baseline, self.current) if self.baseline else []
 
     @cached_property
-    def cases(self) -> list[tuple[Move, Transcript | None]]:
+    def cases(self) -> list[Move]:
         """Those that moved most or, with nothing to compare with, the weakest."""
         cards = Scorecard.objects.filter(event__in=[self.current, self.baseline or self.current])
         lines = {card.event_id: card.lines for card in cards}
-        before = self._case_scores(self.baseline, lines[self.baseline.pk]) if self.baseline else {}
-        after = self._case_scores(self.current, lines[self.current.pk])
+        before, after = (
+            case_scores(lines[event.pk], self.rubric, event.panel) if event else {}
+            for event in (self.baseline, self.current)
+        )
         moves = [Move(case, before.get(case), score) for case, score in after.items()]
         if self.baseline:
             moves = sorted((move for move in moves if move.size), key=lambda move: -move.size)
         else:
             moves.sort(key=lambda move: move.after or 0)
-        moves = moves[:MOST_CASES]
-        shown = self.current.evidence.transcripts.filter(case__key__in=[m.case for m in moves])
-        transcripts = {t.case.key: t for t in shown.select_related("case")}
-        return [(move, transcripts.get(move.case)) for move in moves]
+        return moves[:MOST_CASES]
 
     @cached_property
     def chart(self) -> dict[str, object]:
@@ -105,12 +102,3 @@ class Comparison:
                 for row, event in enumerate(scored, 1)
             ],
         }
-
-    def _case_scores(self, event: Event, lines: list[Line]) -> dict[str, float | None]:
-        weights = {dimension.name: dimension.weight for dimension in self.rubric.dimensions}
-        scores: dict[str, float | None] = {}
-        for line in lines:
-            scored = score_case(line, self.rubric, event.panel.spec)
-            mean = float(arithmetic.weighted_mean(scored, weights)) if scored else None
-            scores[line["case"]] = mean
-        return scores

@@ -11,6 +11,8 @@ from certification.certificates.comparison import Comparison
 from certification.certificates.docket import Docket
 from certification.certificates.forms import DecisionForm, ReplayForm
 from certification.certificates.models import Tier
+from certification.console.evidence import CASES_A_PAGE, report_cases, weakest_first
+from certification.oracle.paging import page_of
 from certification.oracle.scores import borderline
 from evaluations.errors import Refused
 from evaluations.events.models import Event, Run
@@ -56,6 +58,23 @@ def decision(request: HttpRequest, agent_id: int, suite_id: int) -> HttpResponse
         "form": form if may_decide else None,
     }
     return staff_page(request, "staff/decision.html", context)
+
+
+def cases(request: HttpRequest, pk: UUID) -> HttpResponse:
+    """Each answer beside its reference and the judges' reasons. `?case=` picks one."""
+    require(request, "evaluations.view_judgment")
+    event = get_object_or_404(Event.objects.public().with_lineage(), pk=pk)
+    wanted = request.GET.get("case")
+    ranked = [row for row in weakest_first(event) if wanted in (None, row[0])]
+    page = page_of(request, ranked, CASES_A_PAGE)
+    context = {
+        "title": f"{event.agent} on {event.evidence.suite_version}",
+        "event": event,
+        "wanted": wanted,
+        "page": page,
+        "cases": report_cases(event, list(page), for_staff=True),
+    }
+    return staff_page(request, "staff/cases.html", context)
 
 
 def replay(request: HttpRequest, pk: UUID) -> HttpResponse:

@@ -10,6 +10,7 @@ from certification.certificates.models import Certificate
 from certification.commitments import receipts
 from certification.commitments.models import Commitment
 from certification.commitments.news import Series
+from certification.console.pages.shared import posted
 from certification.proofs.pages import download
 from certification.site.limits import TooOften, client_address
 from evaluations.errors import Refused
@@ -35,7 +36,7 @@ class CommitmentForm(forms.Form):
 @require_http_methods(["GET", "HEAD", "POST"])
 def commit(request: HttpRequest, pk: UUID) -> HttpResponse:
     event = get_object_or_404(Event.objects.public().with_lineage(), pk=pk)
-    form, status = CommitmentForm(request.POST if request.method == "POST" else None), 200
+    form, status = CommitmentForm(posted(request), label_suffix=""), 200
     if form.is_valid():
         try:
             client = client_address(request)

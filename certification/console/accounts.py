@@ -1,21 +1,27 @@
 """How Rejudge uses django-allauth."""
 
+import logging
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter, get_adapter
 from allauth.account.stages import EmailVerificationStage
 from allauth.account.utils import perform_login
 from allauth.mfa.adapter import DefaultMFAAdapter
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.forms import AdminAuthenticationForm
 from django.contrib.auth import logout
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 
 from certification.site.limits import client_address
 from evaluations.agents.sealing import seal, unseal
 from evaluations.programme.models import Programme
+
+logger = logging.getLogger(__name__)
+
+_UNSENT = "The e-mail could not be sent, because of a fault in our mail server. Try again later."
 
 
 class AccountAdapter(DefaultAccountAdapter):
@@ -24,6 +30,18 @@ class AccountAdapter(DefaultAccountAdapter):
 
     def format_email_subject(self, subject: str) -> str:
         return f"{Programme.current().name}: {subject}"
+
+    def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
+        """At once and not by the outbox, which would store links that open an account."""
+        try:
+            super().send_mail(template_prefix, email, context)
+        except OSError as error:
+            logger.error("Mail about an account was not sent: %s", error)
+            messages.error(self.request, _UNSENT)
+
+    def get_login_redirect_url(self, request: Any) -> str:
+        is_only_staff = request.user.is_staff and not hasattr(request.user, "membership")
+        return reverse("admin:index" if is_only_staff else "console")
 
     def get_login_stages(self) -> list[str]:
         ours = {"allauth.account.stages.EmailVerificationStage": f"{__name__}.VerifyUnlessStaff"}

@@ -1,4 +1,4 @@
-"""An event's cases as an operator, or a buyer with its link, may read them."""
+"""An event's cases as an operator, a buyer with its link, or staff may read them."""
 
 import hashlib
 import secrets
@@ -14,18 +14,18 @@ from django.urls import reverse
 from django.utils import timezone
 
 from certification.console.models import EvidenceLink
+from certification.oracle.marks import case_scores
 from evaluations.agents.models import Agent
 from evaluations.errors import Refused, plain_text
 from evaluations.events.models import Event, EventQuerySet, Judgment
 from evaluations.evidence.models import Evidence, Transcript
-from evaluations.evidence.trajectory import Step
+from evaluations.evidence.trajectory import Kind, Step
 from evaluations.ledger.models import Blob
-from evaluations.scoring import arithmetic
 from evaluations.scoring.replies import Status
-from evaluations.scoring.scorecard import score_case
 from evaluations.scoring.specs import RubricSpec
 from evaluations.scoring.verdicts import Unreadable, read_verdict
 
+CASES_A_PAGE = 20
 MAX_LINK_DAYS = 90
 
 # A case's id and its score, which is None where it went unscored.
@@ -56,6 +56,12 @@ class CaseReport:
     findings: list[str]
     # Reasons that could give away the suite's answer key have been left out.
     is_withheld: bool
+    # For staff alone.
+    reference: str
+
+    @property
+    def opening(self) -> str:
+        return next((step.text[:200] for step in self.steps if step.kind is Kind.USER), "")
 
 
 def events_of(agent: Agent) -> EventQuerySet:
@@ -68,16 +74,13 @@ def weakest_first(event: Event) -> list[Ranked]:
     if event.run_id is None:  # imported scores have no text
         return []
     rubric = event.evidence.suite_version.rubric.spec
-    weights = {dimension.name: dimension.weight for dimension in rubric.dimensions}
-    ranked: list[Ranked] = []
-    for line in event.scorecard.lines:
-        scores = score_case(line, rubric, event.panel.spec)
-        score = float(arithmetic.weighted_mean(scores, weights)) if scores else None
-        ranked.append((line["case"], score))
+    ranked = case_scores(event.scorecard.lines, rubric, event.panel).items()
     return sorted(ranked, key=lambda row: (row[1] is None, row[1] or 0, row[0]))
 
 
-def report_cases(event: Event, ranked: Sequence[Ranked]) -> list[CaseReport]:
+def report_cases(
+    event: Event, ranked: Sequence[Ranked], *, for_staff: bool = False
+) -> list[CaseReport]:
     if not ranked:
         return []
     version = event.evidence.suite_version
@@ -94,9 +97,12 @@ def report_cases(event: Event, ranked: Sequence[Ranked]) -> list[CaseReport]:
     reports = []
     for transcript in sorted(transcripts.select_related("annex"), key=lambda t: places[t.case.key]):
         key = transcript.case.key
-        hide_reasoning, hide_findings = _gives_away_answer(transcript, event)
+        hide_reasoning, hide_findings = (
+            (False, False) if for_staff else _gives_away_answer(transcript, event)
+        )
         found = [text for texts in findings.get(key, {}).values() for text in texts]
         is_erased = transcript.content.body is None
+        shows_reference = for_staff and transcript.case.content.body is not None
         opinions = [
             _opinion(judgment, version.rubric.spec, hide_reasoning)
             for judgment in judgments[transcript.case_id]
@@ -111,6 +117,7 @@ def report_cases(event: Event, ranked: Sequence[Ranked]) -> list[CaseReport]:
                 opinions=opinions,
                 findings=[] if hide_findings else found,
                 is_withheld=bool((hide_reasoning and opinions) or (hide_findings and found)),
+                reference=transcript.case.case.reference if shows_reference else "",
             )
         )
     return reports

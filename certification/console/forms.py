@@ -140,18 +140,18 @@ class SubmissionForm(PracticeForm):
     version = forms.CharField(
         label="Version label",
         max_length=100,
-        help_text="Public. Give a new one if the model, the prompt or the tools have changed.",
+        help_text="Public, such as 1.0. Give a new one if the model, prompt or tools have changed.",
     )
     model = forms.CharField(
-        label="Model that it runs on", required=False, max_length=200, help_text="Public."
+        label="Model that it runs on", required=False, max_length=200, help_text="Optional. Public."
     )
     system_prompt = forms.CharField(
-        required=False, widget=forms.Textarea({"rows": 4}), help_text="Private."
+        required=False, widget=forms.Textarea({"rows": 4}), help_text="Optional. Private."
     )
     tools = forms.CharField(
         required=False,
         widget=forms.Textarea({"rows": 3}),
-        help_text="Private. A JSON list of tool schemas, if it has any.",
+        help_text="Optional. Private. A JSON list of tool schemas.",
     )
 
     def __init__(self, data: Any, files: Any, agent: Agent, suites: QuerySet[Suite]) -> None:

@@ -28,6 +28,7 @@ _pages: list[URLPattern | URLResolver] = [
     path("invitations/<int:pk>/withdraw/", team.withdraw, name="console-withdraw"),
     path("tokens/", team.tokens, name="console-tokens"),
     path("tokens/<int:pk>/revoke/", team.revoke, name="console-revoke"),
+    path("suites/<name:name>/", runs.suite, name="console-suite"),
     re_path(_INPUTS, runs.inputs, name="console-inputs"),
     path("new-agent/", agents.new, name="console-new-agent"),
     path("agents/<name:slug>/", include(_agent_pages)),

@@ -74,6 +74,9 @@ class QuoteSerializer(serializers.Serializer):
     attempts_left = serializers.IntegerField(allow_null=True)
     is_known = serializers.BooleanField(help_text="This evidence is on record already.")
     opens_review = serializers.BooleanField(help_text="It puts a certificate under review.")
+    unanswered = serializers.ListField(
+        child=serializers.CharField(), help_text="Cases with an empty answer, which would score 0."
+    )
 
 
 class ProgressSerializer(serializers.Serializer):

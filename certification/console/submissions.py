@@ -45,6 +45,8 @@ class Quote:
     # The same evidence is on record, so nothing would be judged or counted.
     is_known: bool
     opens_review: bool
+    # Cases of an upload in which the agent said and called nothing. Each would score 0.
+    unanswered: list[str]
 
 
 def suites_open_to(operator: Operator | None) -> QuerySet[Suite]:
@@ -80,15 +82,18 @@ def propose(
 def quote(proposal: Proposal) -> Quote:
     """Also refuses what confirming would refuse, so that the form can say so."""
     agent, suite = proposal.agent, proposal.adoption.suite
+    unanswered = []
     if proposal.endpoint_url:
         estimate, is_known = captures.estimate_capture(suite), False
         runs.check_may_submit(agent.operator, agent, suite, Evidence.Provenance.CAPTURED)
     else:
         submission = _read_upload(proposal)
         estimate, is_known = submission.estimate, _check_upload(proposal, submission)
+        unanswered = [t.case.key for t in submission.draft.transcripts if t.is_silent]
     version = plan_version(agent, _declaration(proposal))
     opens_review = version.pk is None and Certificate.objects.filter(agent=agent).live().exists()
-    return Quote(estimate, version, runs.attempts_left(agent, suite), is_known, opens_review)
+    attempts = runs.attempts_left(agent, suite)
+    return Quote(estimate, version, attempts, is_known, opens_review, unanswered)
 
 
 def confirm(proposal: Proposal, by: User | None = None) -> Job:

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from certification.console.models import INVITATION_LIFE, Invitation, InvitationQuerySet
 from certification.site.limits import Limit
+from certification.staff.groups import addresses_of
 from evaluations.agents.models import Member, Operator
 from evaluations.agents.tokens import revoke_tokens
 from evaluations.errors import Refused
@@ -30,10 +31,9 @@ def found_operator(user: User, name: str) -> Operator:
         with transaction.atomic():
             operator = Operator.objects.create(name=name)
             Member.objects.create(operator=operator, user=user, is_owner=True)
-            staff = User.objects.with_perm("evaluations.change_operator").exclude(email="")
             queue_mail(
                 f"operator-founded:{operator.pk}",
-                staff.values_list("email", flat=True),
+                addresses_of("evaluations.change_operator"),
                 "console/mail/founded.txt",
                 {"operator": operator, "founder": user},
             )

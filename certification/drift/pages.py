@@ -1,11 +1,11 @@
 """Campaigns and judge stability, for anyone to read."""
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from certification.drift.plot import before_and_after
+from certification.oracle.paging import page_of
 from evaluations.names import slug_for
 from evaluations.scoring.models import Suite
 from replays.campaigns.models import Campaign
@@ -19,7 +19,7 @@ from replays.stability.tallies import public_records
 @require_safe
 def campaigns(request: HttpRequest) -> HttpResponse:
     announced = Campaign.objects.public().with_lineage()
-    page = Paginator(announced, 5).get_page(request.GET.get("page"))
+    page = page_of(request, announced, 5)
     rows = [(campaign, before_and_after(campaign.items.scores())) for campaign in page]
     return render(request, "drift/campaigns.html", {"page": page, "rows": rows})
 
@@ -34,7 +34,7 @@ def campaign(request: HttpRequest, pk: int) -> HttpResponse:
         "campaign": campaign,
         "plot": before_and_after(scores),
         "mean": Population.of(scores).mean_change,
-        "page": Paginator(items, 50).get_page(request.GET.get("page")),
+        "page": page_of(request, items, 50),
     }
     return render(request, "drift/campaign.html", context)
 

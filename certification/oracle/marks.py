@@ -56,6 +56,16 @@ def mark_case(line: Line, rubric: RubricSpec, panel: Panel) -> MarkedCase:
     return MarkedCase(line["case"], line["silent"], rows)
 
 
+def case_scores(lines: list[Line], rubric: RubricSpec, panel: Panel) -> dict[str, float | None]:
+    """Each case's dimensions as one weighted score, which is None where it went unscored."""
+    weights = {dimension.name: dimension.weight for dimension in rubric.dimensions}
+    scored = {line["case"]: score_case(line, rubric, panel.spec) for line in lines}
+    return {
+        case: float(arithmetic.weighted_mean(scores, weights)) if scores else None
+        for case, scores in scored.items()
+    }
+
+
 def _absence(judgment: Line | None) -> Mark:
     failed = judgment and judgment["status"] != "ok"
     return Mark(judgment["status"].replace("_", " ") if judgment and failed else "none")

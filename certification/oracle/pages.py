@@ -4,7 +4,6 @@ import math
 from typing import Any
 from uuid import UUID
 
-from django.core.paginator import Page, Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -17,6 +16,7 @@ from certification.oracle.directory import listings, search
 from certification.oracle.forms import MomentForm, SearchForm
 from certification.oracle.freshness import Freshness
 from certification.oracle.marks import mark_case
+from certification.oracle.paging import page_of
 from certification.oracle.scores import Score, borderline
 from certification.oracle.timeline import MOST_POINTS, timeline
 from evaluations.agents.models import Agent
@@ -26,7 +26,6 @@ from evaluations.scoring.models import Suite
 from replays.judges.disclosure import disclose
 from replays.judges.integrity import flag_on
 
-PAGE_SIZE = 25
 MOST_COMPARED = 4
 MOST_SAMPLES = 3
 
@@ -37,7 +36,7 @@ always_current = cache_control(no_cache=True)
 @always_current
 def directory(request: HttpRequest) -> HttpResponse:
     form = SearchForm(request.GET)
-    page = _page(request, search(**form.cleaned_data) if form.is_valid() else [])
+    page = page_of(request, search(**form.cleaned_data) if form.is_valid() else [])
     context = {"form": form, "page": page, "listings": listings(page)}
     return render(request, "oracle/directory.html", context, status=400 if form.errors else 200)
 
@@ -45,26 +44,34 @@ def directory(request: HttpRequest) -> HttpResponse:
 @require_safe
 @always_current
 def agent(request: HttpRequest, slug: str) -> HttpResponse:
+    """Every suite in brief, and the one that `?suite=` names, or the first, in full."""
     agent = get_object_or_404(Agent.objects.listed().select_related("operator"), slug=slug)
     form = MomentForm(request.GET, label_suffix="")
     as_of = form.cleaned_data["as_of"] if form.is_valid() else None
     events = Event.objects.public().filter(agent=agent).recorded(as_of).with_lineage()
-    canonical = events.canonical(as_of).with_judges().order_by("suite__name")
-    tiers = list(Tier.objects.all())
-    series = []
-    for event in canonical:
-        alike = events.filter(evidence__suite_version=event.evidence.suite_version_id)
-        recent = {event, *alike.order_by("-leaf_id")[: MOST_POINTS - 1]}
-        series.append((Score(event, as_of), timeline(recent, tiers), borderline(event, tiers)))
-    context = {
+    canonical = list(events.canonical(as_of).with_judges().order_by("suite__name"))
+    context: dict[str, Any] = {
         "agent": agent,
         "form": form,
         "as_of": as_of,
-        "series": series,
         "canonical_ids": {event.pk for event in canonical},
-        "page": _page(request, events.order_by("-leaf_id")),
+        "page": page_of(request, events.order_by("-leaf_id")),
         "certificates": Certificate.objects.filter(agent=agent).with_state(as_of).with_lineage(),
     }
+    if len(canonical) > 1:
+        # A listing has today's certificate and flags, so the past gets only links.
+        context |= {"each_suite": canonical, "listings": [] if as_of else listings(canonical)}
+    if canonical:
+        wanted = request.GET.get("suite")
+        shown = next((event for event in canonical if event.suite.name == wanted), canonical[0])
+        alike = events.filter(evidence__suite_version=shown.evidence.suite_version_id)
+        recent = {shown, *alike.order_by("-leaf_id")[: MOST_POINTS - 1]}
+        tiers = list(Tier.objects.all())
+        context |= {
+            "score": Score(shown, as_of),
+            "timeline": timeline(recent, tiers),
+            "borderline": borderline(shown, tiers),
+        }
     return render(request, "oracle/agent.html", context, status=400 if form.errors else 200)
 
 
@@ -95,7 +102,7 @@ def cases(request: HttpRequest, pk: UUID) -> HttpResponse:
     scorecard = Scorecard.objects.filter(event=event).first()
     wanted = request.GET.get("case", "").strip()
     lines = scorecard.lines if scorecard else []
-    page = _page(request, [line for line in lines if wanted.lower() in line["case"].lower()])
+    page = page_of(request, [line for line in lines if wanted.lower() in line["case"].lower()])
     rubric = event.evidence.suite_version.rubric.spec
     context = {
         "event": event,
@@ -132,13 +139,16 @@ def certificate(request: HttpRequest, pk: UUID) -> HttpResponse:
 
 @require_safe
 def suites(request: HttpRequest) -> HttpResponse:
-    page = _page(request, Suite.objects.filter(certifying=True).order_by("name"))
+    page = page_of(request, Suite.objects.filter(certifying=True).order_by("name"))
     return render(request, "oracle/suites.html", {"page": page})
 
 
 @require_safe
 def suite(request: HttpRequest, name: str) -> HttpResponse:
-    suite = get_object_or_404(Suite, certifying=True, name=name)
+    return suite_page(request, get_object_or_404(Suite, certifying=True, name=name))
+
+
+def suite_page(request: HttpRequest, suite: Suite) -> HttpResponse:
     adoption = suite.adoption()
     # At most a tenth, so that the samples do not give a small suite away.
     samples = min(MOST_SAMPLES, math.ceil(adoption.version.case_count / 10))
@@ -190,7 +200,3 @@ def _why_not_comparable(slugs: list[str], events: list[Event]) -> str:
         versions = listed(f"{e.agent} on {e.evidence.suite_version}" for e in events)
         return f"Scores on different versions of a suite cannot be compared: {versions}."
     return ""
-
-
-def _page(request: HttpRequest, rows: Any) -> Page:
-    return Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))

@@ -12,6 +12,8 @@ from certification.requests.models import BuyerRequest, Kind, Requester, Request
 from evaluations.errors import Refused
 from evaluations.ledger.admin import BaseAdmin, HistoryAdmin, Permanent, ReadOnlyAdmin
 from evaluations.scoring.arithmetic import shown
+from evaluations.work.calls import Usage
+from replays.campaigns.running import in_words
 
 DECISIONS = {"accept": handling.accept, "refuse": handling.refuse}
 
@@ -40,7 +42,9 @@ class DecisionForm(forms.ModelForm):
 
 class RequesterInline(Permanent, admin.TabularInline):
     model = Requester
-    fields = readonly_fields = ("email", "note", "asked_at", "cost", "unpriced_tokens")
+    fields = readonly_fields = ("email", "note", "asked_at")
+    # Its address is the buyer's own private link.
+    view_on_site = False
 
 
 @admin.register(BuyerRequest)
@@ -86,9 +90,7 @@ class BuyerRequestAdmin(Permanent, BaseAdmin):
 
     @admin.display(description="Estimated cost")
     def estimate(self, asked: BuyerRequest) -> str:
-        tokens = asked.estimated_unpriced_tokens
-        unpriced = f" and {tokens:,} tokens with no known price" if tokens else ""
-        return f"${asked.estimated_cost:,.2f}{unpriced}"
+        return in_words(Usage(asked.estimated_cost, asked.estimated_unpriced_tokens))
 
     def overdue(self, asked: BuyerRequest) -> str:
         return "Overdue" if asked.is_overdue else ""

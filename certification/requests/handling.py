@@ -19,6 +19,7 @@ from certification.requests.models import (
     RequestSettings,
 )
 from certification.site.limits import Limit
+from certification.staff.groups import addresses_of
 from evaluations.errors import Refused, plain_text
 from evaluations.events.models import Event, Reason
 from evaluations.events.runs import adopted_panel
@@ -132,10 +133,7 @@ def _start_or_refer(request: BuyerRequest) -> None:
         except Refused as refusal:
             _decide(request, State.REFUSED, str(refusal), None)
     if request.state == State.WAITING:
-        deciders = User.objects.with_perm(
-            "certification.change_buyerrequest", backend="django.contrib.auth.backends.ModelBackend"
-        )
-        to = deciders.filter(is_staff=True).exclude(email="").values_list("email", flat=True)
+        to = addresses_of("certification.change_buyerrequest")
         queue_mail(f"request-due:{request.pk}", to, "requests/mail/due.txt", {"asked": request})
 
 

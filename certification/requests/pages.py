@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
+from certification.console.pages.shared import posted
 from certification.requests import handling
 from certification.requests.models import Kind, Requester
 from certification.site.limits import TooOften, client_address
@@ -52,8 +53,7 @@ def new(request: HttpRequest, slug: str) -> HttpResponse:
     events = {event.suite.name: event for event in canonical}
     if not events:
         raise Http404
-    posted = request.POST if request.method == "POST" else None
-    form = RequestForm(list(events), posted, initial={"suite": request.GET.get("suite")})
+    form = RequestForm(list(events), posted(request), initial={"suite": request.GET.get("suite")})
     status = 200
     if form.is_valid():
         asked = dict(form.cleaned_data)

@@ -10,55 +10,9 @@ from django.utils import timezone
 
 from certification.certificates.models import Review
 from certification.requests.models import BuyerRequest
+from certification.staff.tables import JOBS, Table
 from evaluations.agents.models import Operator
 from evaluations.work.models import Job
-
-# By job: each table's model, with the name that staff know it by. The rest go under "Records".
-JOBS = {
-    "Certify agents": {
-        "Review": "Renewal queue",
-        "Certificate": "Certificates",
-        "Decision": "Decisions",
-        "Event": "Scores and replays",
-    },
-    "Answer operators and buyers": {
-        "Operator": "Operators",
-        "Agent": "Agents",
-        "BuyerRequest": "Buyers' requests",
-        "AllowedHost": "Allowed hosts",
-        "Erasure": "Erasures",
-    },
-    "Define what is measured": {
-        "Suite": "Suites",
-        "Rubric": "Rubrics",
-        "Judge": "Judges",
-        "Panel": "Panels",
-    },
-    "Watch the judges": {
-        "Campaign": "Replay campaigns",
-        "Drift": "Drift",
-        "Withdrawal": "Withdrawn judges",
-        "Flag": "Integrity flags",
-        "CanaryRound": "Canary rounds",
-        "StaffScore": "Calibration",
-        "Import": "Imported scores",
-    },
-    "Keep work moving": {
-        "Job": "Runs",
-        "Spend": "Spend",
-        "JudgeProfile": "Judges' keys and prices",
-        "Lane": "Rate limits",
-        "Mail": "Mail",
-    },
-    "Set the rules": {
-        "Programme": "Settings and budgets",
-        "RequestSettings": "Limits on requests",
-        "DriftSettings": "Drift settings",
-        "Tier": "Tiers",
-        "PolicyVersion": "Disclosure policy",
-        "User": "Accounts",
-    },
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,11 +27,7 @@ def trays(user: User) -> list[Tray]:
     waiting: list[tuple[str, QuerySet, str]] = [
         ("Reviews to decide", reviews, ""),
         ("Overdue reviews", reviews.filter(due_at__lte=timezone.now()), "?state=overdue"),
-        (
-            "Operators to approve",
-            Operator.objects.filter(approved_at=None),
-            "?approved_at__isempty=1",
-        ),
+        ("Operators to approve", Operator.objects.filter(approved_at=None), "?state=waiting"),
         (
             "Requests to answer",
             BuyerRequest.objects.filter(state=BuyerRequest.State.WAITING),
@@ -98,12 +48,15 @@ def arrange(app_list: list[dict[str, Any]]) -> dict[str, Any]:
     """`app_list` is the admin's own, which holds only what this user may open."""
     tables = {table["object_name"]: table for app in app_list for table in app["models"]}
     jobs = {
-        job: [
-            tables.pop(model) | {"name": name} for model, name in names.items() if model in tables
-        ]
-        for job, names in JOBS.items()
+        job: [_link(tables.pop(model), known[model]) for model in known if model in tables]
+        for job, known in JOBS.items()
     }
     return {
         "jobs": [(job, shown) for job, shown in jobs.items() if shown],
         "records": sorted(tables.values(), key=lambda table: str(table["name"])),
     }
+
+
+def _link(listed: dict[str, Any], table: Table) -> dict[str, Any]:
+    row = "1/change/" if table.is_one_row else ""
+    return listed | {"name": table.name, "admin_url": listed["admin_url"] + row}

@@ -5,7 +5,7 @@ Neither gets anything outside our own apps, so neither can touch an account, a g
 
 from typing import Any
 
-from django.contrib.auth.models import Group, Permission
+from django.contrib.auth.models import Group, Permission, User
 from django.db.models import Model
 
 REVIEWER, MANAGER = "Reviewer", "Programme manager"
@@ -29,6 +29,12 @@ def create_groups(**signal: Any) -> None:
                 granted[group].append(permission)
     for name, permissions in granted.items():
         Group.objects.get_or_create(name=name)[0].permissions.set(permissions)
+
+
+def addresses_of(permission: str) -> list[str]:
+    """Of the staff who hold it, to tell them that something waits."""
+    staff = User.objects.with_perm(permission).filter(is_staff=True).exclude(email="")
+    return list(staff.values_list("email", flat=True))
 
 
 def is_operators_alone(model: type[Model]) -> bool:

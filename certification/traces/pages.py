@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from certification.console.access import MemberRequest, member_page, own_agent
+from certification.oracle.paging import page_of
 from certification.site.charts import Axis
 from certification.traces import reading
 from certification.traces.forms import FilterForm, title_of
@@ -67,7 +67,7 @@ def traces(request: MemberRequest, slug: str) -> HttpResponse:
     recent = agent.traces.order_by("-started_at", "-pk")
     named = recent.values_list("release", flat=True)[:5000]
     form = FilterForm(request.GET, list(dict.fromkeys(named)))
-    page = Paginator(form.narrow(recent), TRACES_A_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, form.narrow(recent), TRACES_A_PAGE)
     rows = [(trace, _failures(trace)) for trace in page]
     context = {"agent": agent, "form": form, "page": page, "rows": rows, "waiting": waiting}
     return render(request, "traces/list.html", context)
@@ -109,7 +109,7 @@ def trace(request: MemberRequest, slug: str, otel_id: str) -> HttpResponse:
     found = own_trace(agent, otel_id)
     findings = list(found.findings.order_by("pk"))
     steps = found.recording.trajectory.steps
-    page = Paginator(steps, reading.STEPS_A_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, steps, reading.STEPS_A_PAGE)
     layers = [
         {
             "title": title_of(layer),

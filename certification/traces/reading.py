@@ -68,7 +68,7 @@ class Turn:
             outcome = "Error" if step.is_error else "Result"
             result = "None was recorded." if step.result is None else step.result
             return [
-                Passage("Arguments", _spelt(step.arguments), True),
+                Passage("Arguments", spelt(step.arguments), True),
                 Passage(outcome, result, True),
             ]
         if step.kind is Kind.RETRIEVAL:
@@ -92,7 +92,7 @@ def address_of(step: int | None) -> str:
     return "" if step is None else f"?page={step // STEPS_A_PAGE + 1}#step-{step + 1}"
 
 
-def _spelt(value: Any) -> str:
+def spelt(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

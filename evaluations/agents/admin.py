@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.http import HttpRequest
 
 from evaluations.agents.approval import approve_operator, reinstate_operator, suspend_operator
@@ -11,10 +11,25 @@ from evaluations.errors import listed
 from evaluations.ledger.admin import EVERYWHERE, HistoryAdmin, Permanent, ReadOnlyAdmin, blob_text
 
 
+class OperatorStateFilter(admin.SimpleListFilter):
+    title = parameter_name = "state"
+    states = {
+        "waiting": Q(approved_at=None),
+        "approved": Q(approved_at__isnull=False, suspended_at=None),
+        "suspended": Q(suspended_at__isnull=False),
+    }
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(state, state.capitalize()) for state in self.states]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet) -> QuerySet:
+        return queryset.filter(self.states.get(self.value() or "", Q()))
+
+
 @admin.register(Operator)
 class OperatorAdmin(HistoryAdmin):
     list_display = ["name", "people", "approved_at", "suspended_at", "monthly_budget"]
-    list_filter = [(name, admin.EmptyFieldListFilter) for name in ("approved_at", "suspended_at")]
+    list_filter = [OperatorStateFilter]
     search_fields = ["name", "members__user__email"]
     ordering = [F("approved_at").desc(nulls_first=True), "name"]
     readonly_fields = ["people", "approved_at", "suspended_at"]
@@ -31,6 +46,8 @@ class OperatorAdmin(HistoryAdmin):
     def save_model(self, request: HttpRequest, obj: Operator, form: Any, change: bool) -> None:
         # Saving every field could undo an approval given while this request ran.
         obj.save(update_fields=form.changed_data if change else None)
+        if "_approve" in request.POST:
+            self.approve(request, Operator.objects.filter(pk=obj.pk))
 
     def people(self, operator: Operator) -> str:
         members = operator.members.all() if operator.pk else []

@@ -20,25 +20,23 @@ class RunAdmin(ReadOnlyAdmin):
 @admin.register(Event)
 class EventAdmin(ReadOnlyAdmin):
     evidence_path = "evidence__"
-    list_display = [
-        "id",
-        "agent",
-        "suite",
-        "score",
-        "kind",
-        "standing",
-        "panel_hash",
-        "recorded_at",
-    ]
+    list_display = ["short_id", "agent", "suite", "score", "verdict", "panel_hash", "recorded_at"]
     list_select_related = ["agent", "suite", "panel"]
     list_filter = ["standing"]
-    search_fields = ["agent__slug", "=suite__name"]
+    search_fields = ["agent__slug", "agent__name", "=suite__name"]
     ordering = ["-leaf_id"]
+
+    @admin.display(description="event")
+    def short_id(self, event: Event) -> str:
+        return str(event.pk)[:8]
+
+    def verdict(self, event: Event) -> str:
+        return f"{event.get_standing_display()} {event.kind}"
 
     @admin.display(ordering="composite")
     def score(self, event: Event) -> str:
         score = "None" if event.composite is None else shown(event.composite)
-        return f"{score} ({event.scored_cases} of {event.cases} cases)"
+        return format_html("{}<br>{}/{} cases", score, event.scored_cases, event.cases)
 
     def panel_hash(self, event: Event) -> str:
         return f"{event.panel.digest[:12]} ({event.panel})"

@@ -43,10 +43,6 @@ class BaseAdmin(admin.ModelAdmin):
     paginator = BoundedPaginator
     show_full_result_count = False
 
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        title = str(self.opts.verbose_name_plural).capitalize()
-        return super().changelist_view(request, {"title": title, **(extra_context or {})})
-
 
 class ReadOnlyAdmin(Permanent, BaseAdmin):
     # The path from a row to its evidence. Operators' practice is hidden, from superusers too.

@@ -1,9 +1,7 @@
-from typing import Any
-
 from django.contrib import admin
 from django.db import transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 from django.utils.html import format_html_join
 
 from evaluations.ledger.admin import EVERYWHERE, HistoryAdmin, Permanent, ReadOnlyAdmin
@@ -15,7 +13,7 @@ from evaluations.work.models import Chunk, Job, Lane, Lapse
 
 @admin.register(Job)
 class JobAdmin(ReadOnlyAdmin):
-    list_display = ["__str__", "about", "state", "progress", "pause_message", "created_at"]
+    list_display = ["__str__", "about", "condition", "progress", "created_at"]
     list_filter = ["state", "pause_cause"]
     search_fields = ["run__evidence__agent__slug", "capture__agent__slug", "payer__name"]
     fields = ["about", "state", "explanation", "progress", "spent", "payer", "created_at"]
@@ -23,12 +21,13 @@ class JobAdmin(ReadOnlyAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
         return Job.objects.prefetch_related(
-            *("run__evidence__agent", "run__evidence__suite_version__suite", "run__panel"),
-            *("capture__agent", "capture__suite_version__suite", "payer"),
+            "run__evidence__agent",
+            "run__evidence__suite_version__suite",
+            "run__panel",
+            "capture__agent",
+            "capture__suite_version__suite",
+            "payer",
         )
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        return super().changelist_view(request, {"title": "Runs"})
 
     def about(self, job: Job) -> str:
         if hasattr(job, "capture"):
@@ -37,6 +36,12 @@ class JobAdmin(ReadOnlyAdmin):
             return f"Work on the traces of {job.payer or 'an agent with no operator'}"
         evidence, kind = job.run.evidence, "Replay of " if job.run.replay_of_id else ""
         return f"{kind}{evidence.agent} on {evidence.suite_version}, by {job.run.panel}"
+
+    @admin.display(description="state", ordering="state")
+    def condition(self, job: Job) -> str:
+        return (
+            f"Paused. {job.pause_message}" if job.state == Job.State.PAUSED else job.state.title()
+        )
 
     def progress(self, job: Job) -> str:
         return f"{job.calls_done:,} of {job.calls:,} calls"

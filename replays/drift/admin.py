@@ -1,12 +1,13 @@
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
 
 from evaluations.errors import Refused
 from evaluations.events.models import Reason, Standing
 from evaluations.ledger.admin import EVERYWHERE, HistoryAdmin, Permanent, ReadOnlyAdmin
+from evaluations.scoring.models import Panel
 from evaluations.work import jobs
 from replays.drift.models import Comparison, Drift, DriftSettings, Pair
 from replays.judges.requests import request_replay
@@ -19,12 +20,21 @@ class DriftSettingsAdmin(Permanent, HistoryAdmin):
 
 @admin.register(Drift)
 class DriftAdmin(ReadOnlyAdmin):
-    list_display = ["__str__", "suite_version", "agents", "mean"]
+    list_display = ["panels", "suite_version", "agents", "mean"]
     list_select_related = ["suite_version__suite"]
-    fields = ["suite_version", "from_hash", "to_hash", "agents", "mean"]
+    fields = ["suite_version", "panels", "from_hash", "to_hash", "agents", "mean"]
 
     def get_queryset(self, request: HttpRequest) -> Any:
-        return super().get_queryset(request).filter(suite_version__suite__certifying=True)
+        def name(digest: str) -> Subquery:
+            return Subquery(Panel.objects.filter(digest=OuterRef(digest)).values("name")[:1])
+
+        public = super().get_queryset(request).filter(suite_version__suite__certifying=True)
+        return public.annotate(from_name=name("from_hash"), to_name=name("to_hash"))
+
+    def panels(self, drift: Any) -> str:
+        return (
+            f"{drift.from_name} ({drift.from_hash[:12]}) to {drift.to_name} ({drift.to_hash[:12]})"
+        )
 
     def agents(self, drift: Drift) -> int:
         return drift.population.size

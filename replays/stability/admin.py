@@ -46,8 +46,7 @@ class StaffScoreAdmin(AddedByForm):
     change_list_template = "drift/admin/calibration.html"
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        context = {"title": "Calibration", "calibrations": calibration.calibrations}
-        return super().changelist_view(request, context)
+        return super().changelist_view(request, {"calibrations": calibration.calibrations})
 
     def add_page(self, request: HttpRequest) -> HttpResponse:
         user, posted = cast(User, request.user), request.POST.get("answer", "")

@@ -91,6 +91,7 @@ _TABLE = {
         /api/v1/events/{practice}/judges
         /api/v1/agents/desk/score?suite=practice
         /admin/certification/review/replay/{practice}/
+        /admin/certification/review/cases/{practice}/
         /admin/no-such-page/
     """,
     TEAM: f"""
@@ -137,6 +138,7 @@ _TABLE = {
         {_AGENT}/errors/diagnosis/{{trace}}/
         {_AGENT}/errors/releases/
         {_AGENT}/errors/releases/{{record}}/
+        /console/suites/own/
         /console/suites/own/inputs.csv
         POST /console/team/{{member}}/promote/
         POST /console/team/{{member}}/remove/
@@ -246,6 +248,7 @@ _TABLE = {
         /admin/password_change/done/
         /admin/certification/review/decide/{agent_id}/{suite_id}/
         /admin/certification/review/replay/{event}/
+        /admin/certification/review/cases/{event}/
     """,
     MANAGERS: """
         /admin/replays/campaign/adopt/{suite_id}/

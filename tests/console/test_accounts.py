@@ -17,6 +17,7 @@ from evaluations.agents.models import Member, Operator
 from evaluations.agents.tokens import authenticate, issue_token
 from evaluations.programme.models import Mail
 from tests.support.console import PASSWORD, person
+from tests.support.server import free_port
 
 # Each log-in page, with what it calls its first field.
 DOORS = [("/accounts/login/", "login"), ("/admin/login/", "username")]
@@ -38,6 +39,13 @@ def test_a_stranger_signs_up_confirms_and_waits_for_approval(client, admin_user,
     assert "already here" in person("other").post("/console/join/", {"name": "new  ltd"}).text
 
 
+def test_a_mail_server_that_is_down_is_reported_and_is_no_crash(client, db, settings):
+    smtp = {"host": "127.0.0.1", "port": free_port()}
+    settings.MAILERS = {"default": {"OPTIONS": smtp}}
+    given = {"email": "new@example.com", "password1": PASSWORD, "password2": PASSWORD}
+    assert "could not be sent" in client.post("/accounts/signup/", given, follow=True).text
+
+
 def test_a_forgotten_password_can_be_reset(owner, client, mailoutbox):
     client.post("/accounts/password/reset/", {"email": owner.user.email})
     form = client.get(link_in(mailoutbox[0])).url
@@ -55,7 +63,7 @@ def test_with_no_mail_server_a_long_link_is_printed_whole(settings, capsys):
 
 @pytest.mark.parametrize(("page", "field"), DOORS)
 def test_staff_log_in_at_either_page_with_no_confirmed_address(client, admin_user, page, field):
-    client.post(page, {field: "admin", "password": "password"})
+    assert client.post(page, {field: "admin", "password": "password"}).url == "/admin/"
     assert client.get("/admin/").status_code == 200
 
 

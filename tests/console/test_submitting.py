@@ -44,6 +44,14 @@ def test_the_cost_comes_first_then_progress_then_the_score_and_a_mail(owner, wor
     assert all(fact in body for fact in ("90.0", str(event.pk), event.panel.digest))
 
 
+def test_empty_answers_are_named_before_they_become_a_public_zero(owner):
+    rows = [f"c{n:03},{'' if n in (2, 7) else 'Yes'}" for n in range(10)]
+    file = SimpleUploadedFile("answers.csv", "\n".join(["case,output", *rows]).encode())
+    warning = "2 of the 10 answers are empty, and will score 0:</strong> c002, c007."
+    assert warning in owner.get(propose(owner, file=file).url).text
+    assert "are empty" not in owner.get(propose(owner, file=upload(9)).url).text
+
+
 def test_an_error_points_at_the_row_and_keeps_what_was_typed(owner):
     bad = SimpleUploadedFile("answers.csv", b"case,output\nc000,Yes\nc999,No\n")
     page = propose(owner, file=bad, system_prompt="My long prompt")

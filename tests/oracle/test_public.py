@@ -89,6 +89,27 @@ def test_queries_do_not_grow_with_the_record(world, client):
     assert list(counts(add("helper", 9.2))) == few
 
 
+def test_an_agents_page_lists_every_suite_and_details_one_in_fixed_queries(world, client):
+    def add(suite, worth):
+        original = world.evaluate(worth, suite=world.add_suite(suite, 2))
+        world.certify(original)
+        world.replay(original)
+
+    def visit(**query):
+        with CaptureQueriesContext(connection) as queries:
+            page = client.get("/agents/helper/", query)
+        return page, len(queries)
+
+    add("first", 9), add("second", 8)
+    few = visit()[1]
+    add("third", 7), add("fourth", 10)
+    page, many = visit(suite="third")
+    assert many == few
+    assert [row.event.composite for row in page.context["listings"]] == [80, 90, 70, 60]
+    assert "Use 60.00 for a new deal" in page.text
+    assert "Use 70.00 for" in visit(suite="second", as_of=timezone.now().isoformat())[0].text
+
+
 def test_the_schema_describes_the_api(client, db):
     schema = client.get("/api/schema/?format=json").json()
     assert "/api/v1/agents/{slug}/score" in schema["paths"]

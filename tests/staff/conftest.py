@@ -4,6 +4,7 @@ from django.test import Client
 
 from certification.staff.groups import MANAGER, REVIEWER
 from evaluations.agents.models import Agent, Member
+from tests.support.console import endpoint  # noqa: F401
 
 
 def staff_client(name, group=None):

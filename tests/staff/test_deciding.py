@@ -81,12 +81,14 @@ def test_the_screen_holds_what_a_decision_needs(world, reviewer, owned):
     for fact in ("90.50", "81.00", "10 of 10", "self-reported", "Borderline", "autumn-0"):
         assert fact in text
     assert "<b>&</b>" not in text
-    assert [move.delta for move, _ in comparison.cases] == [-10] * 8
+    assert [move.delta for move in comparison.cases] == [-10] * 8
     assert not [label for label in screen.offered if label.startswith(("Reject", "Renew"))]
     assert "Change its tier, or revoke it" in text
-    move, transcript = comparison.cases[0]
-    judged = f"/admin/evaluations/judgment/?run={original.run_id}&case={transcript.case_id}"
-    assert (move.case, reviewer.get(judged).context["cl"].result_count) == ("c001", 3)
+    case = f"{QUEUE}cases/{original.pk}/?case=c001"
+    assert f'href="{case}"' in text
+    read = reviewer.get(case).text
+    assert all(part in read for part in ("Private answer, worth 10", "Secret reference 1."))
+    assert (read.count("Private reasoning."), "Secret reference 2." in read) == (3, False)
 
 
 @pytest.mark.parametrize("first", ["Grant Gold", "Ask for"])

@@ -1,5 +1,7 @@
+import re
+
 from django.contrib import admin
-from django.contrib.auth.models import Permission
+from django.contrib.auth.models import Group, Permission
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from simple_history.admin import SimpleHistoryAdmin
@@ -27,6 +29,21 @@ def test_neither_group_can_reach_an_account_or_a_team(manager, reviewer):
     for client in (manager, reviewer):
         for page in (f"auth/user/{client.user.pk}/change", "auth/group", "evaluations/member/add"):
             assert client.post(f"/admin/{page}/", {"is_superuser": "on"}).status_code == 403
+
+
+def test_an_administrator_adds_a_reviewer_in_one_form(admin_client, client):
+    password, group = "a long and unusual phrase", Group.objects.get(name=REVIEWER)
+    account = {"username": "rhea", "password1": password, "password2": password}
+    admin_client.post("/admin/auth/user/add/", account | {"is_staff": "on", "groups": group.pk})
+    client.post("/admin/login/", {"username": "rhea", "password": password})
+    assert "Reviews to decide" in client.get("/admin/").text
+    assert "You may not do that" in client.get("/admin/auth/user/").text
+
+
+def test_the_front_page_leads_straight_to_each_table_of_one_row(admin_client):
+    links = re.findall(r'<li><a href="(/admin/\S+)"', admin_client.get("/admin/").text)
+    assert "/admin/evaluations/programme/1/change/" in links
+    assert {admin_client.get(link).status_code for link in links if "/change/" in link} == {200}
 
 
 def test_nobody_can_change_a_row_by_reverting_its_history(manager):

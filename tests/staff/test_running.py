@@ -2,6 +2,7 @@ import pytest
 from django.urls import reverse
 
 from evaluations.agents.models import Operator
+from evaluations.capture.captures import Target, start_capture
 from evaluations.errors import Refused
 from evaluations.events.models import Run
 from evaluations.programme.models import Mail
@@ -31,6 +32,24 @@ def test_approval_is_mailed_once_and_cannot_be_taken_back(manager, reviewer, own
     assert manager.post(f"{url}history/{first}/", {"name": "Reverted"}).status_code == 403
     assert manager.post(url + "delete/", {"post": "yes"}).status_code == 403
     assert Operator.objects.get(name="Renamed").approved_at
+
+
+def test_the_button_on_a_waiting_operators_page_approves_it(manager, operator):
+    Operator.objects.update(approved_at=None)
+    waiting = "/admin/evaluations/operator/?state=waiting"
+    assert manager.get(waiting).context["cl"].result_count == 1
+    url = f"/admin/evaluations/operator/{operator.pk}/change/"
+    assert "Save and approve" in manager.get(url).text
+    manager.post(url, {"name": operator.name, "monthly_budget": "25", "_approve": "Yes"})
+    assert Operator.objects.get().monthly_budget == 25
+    assert manager.get(waiting).context["cl"].result_count == 0
+
+
+def test_the_list_of_runs_says_what_a_capture_is_about(world, manager, owned, endpoint):
+    world.evaluate(9)
+    start_capture(owned, world.suite, Target(endpoint.url))
+    found = manager.get("/admin/evaluations/job/?q=helper").text
+    assert "Asking the endpoint of Helper &lt;b&gt;&amp;&lt;/b&gt;, on basics v1" in found
 
 
 def test_a_suspension_stops_spending_and_tokens_and_leaves_the_record(

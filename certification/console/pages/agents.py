@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.core.paginator import Paginator
+from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -18,6 +18,7 @@ from certification.console.access import MemberRequest, member_page, own_agent
 from certification.console.pages.shared import posted, reporting
 from certification.console.progress import Progress, jobs_of
 from certification.console.spending import spending
+from certification.oracle.paging import page_of
 from certification.oracle.scores import Score, certificate_to_show
 from certification.oracle.timeline import MOST_POINTS, timeline
 from evaluations.agents.models import Agent
@@ -25,17 +26,18 @@ from evaluations.agents.versions import add_agent
 from evaluations.events.models import Event
 from evaluations.events.runs import attempts_left
 from evaluations.scoring.models import Suite
+from evaluations.traces.models import Trace
 from evaluations.work.models import Job
 
-PAGE_SIZE = 25
 WEAKEST_SHOWN = 3
 
 
 @member_page
 @require_safe
 def home(request: MemberRequest) -> HttpResponse:
-    agents = request.operator.agents.order_by("name")
-    page = Paginator(agents, PAGE_SIZE).get_page(request.GET.get("page"))
+    is_traced = Exists(Trace.objects.filter(agent=OuterRef("pk")))
+    agents = request.operator.agents.annotate(is_traced=is_traced).order_by("name")
+    page = page_of(request, agents)
     issued, scores = defaultdict(list), defaultdict(list)
     for held in Certificate.objects.filter(agent__in=list(page)).with_state():
         issued[held.agent_id, held.suite_id].append(held)
@@ -70,7 +72,7 @@ def dashboard(request: MemberRequest, slug: str) -> HttpResponse:
         "under_way": [Progress(job) for job in under_way],
         "spending": spending(request.operator),
         "site_url": settings.SITE_URL,
-        **(_series(agent, suite, request.GET.get("page")) if suite else {}),
+        **(_series(request, agent, suite) if suite else {}),
     }
     return render(request, "console/dashboard.html", context)
 
@@ -84,7 +86,7 @@ def renew(request: MemberRequest, slug: str, pk: UUID) -> HttpResponse:
     return redirect(reverse("console-agent", args=[slug], query={"suite": certificate.suite.name}))
 
 
-def _series(agent: Agent, suite: Suite, page: str | None) -> dict[str, Any]:
+def _series(request: MemberRequest, agent: Agent, suite: Suite) -> dict[str, Any]:
     events = evidence.events_of(agent).filter(suite=suite)
     canonical = events.counting().first()
     issued = Certificate.objects.filter(agent=agent, suite=suite).with_state().with_lineage()
@@ -101,7 +103,7 @@ def _series(agent: Agent, suite: Suite, page: str | None) -> dict[str, Any]:
         "last_replay": events.filter(replay_of__isnull=False).first(),
         "timeline": timeline(events[:MOST_POINTS], Tier.objects.all() if suite.certifying else []),
         "weakest": evidence.report_cases(canonical, weakest) if canonical else [],
-        "page": Paginator(events, PAGE_SIZE).get_page(page),
+        "page": page_of(request, events),
         "attempts_left": attempts_left(agent, suite),
     }
 

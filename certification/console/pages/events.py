@@ -3,7 +3,6 @@
 from typing import Any
 from uuid import UUID
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
@@ -14,13 +13,12 @@ from certification.console.access import MemberRequest, member_page, own_agent
 from certification.console.pages.shared import posted, reporting
 from certification.console.spending import spending
 from certification.console.submissions import ask_for_replay
+from certification.oracle.paging import page_of
 from evaluations.agents.versions import harness_of
 from evaluations.errors import Refused
 from evaluations.events.models import Event
 from evaluations.events.runs import adopted_panel
 from replays.judges.requests import estimate_replay
-
-CASES_A_PAGE = 20
 
 
 @member_page
@@ -85,7 +83,8 @@ def _own_event(request: MemberRequest, slug: str, pk: UUID) -> Event:
 
 
 def _cases(request: HttpRequest, event: Event) -> dict[str, Any]:
-    page = Paginator(evidence.weakest_first(event), CASES_A_PAGE).get_page(request.GET.get("page"))
+    ranked = evidence.weakest_first(event)
+    page = page_of(request, ranked, evidence.CASES_A_PAGE)
     return {
         "agent": event.agent,
         "event": event,

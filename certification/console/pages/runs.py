@@ -3,7 +3,6 @@
 from uuid import UUID
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_safe
@@ -14,9 +13,9 @@ from certification.console.inputs import inputs_file
 from certification.console.pages.shared import posted
 from certification.console.progress import Progress, jobs_of, listed_jobs
 from certification.console.spending import spending
+from certification.oracle.pages import suite_page
+from certification.oracle.paging import page_of
 from evaluations.errors import Refused
-
-PAGE_SIZE = 25
 
 
 @member_page
@@ -63,7 +62,7 @@ def confirm(request: MemberRequest, slug: str, pk: UUID) -> HttpResponse:
 @require_safe
 def runs(request: MemberRequest, slug: str) -> HttpResponse:
     agent = own_agent(request, slug)
-    page = Paginator(listed_jobs(agent), PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, listed_jobs(agent))
     context = {"agent": agent, "page": page, "runs": [Progress(job) for job in page]}
     return render(request, "console/runs.html", context)
 
@@ -81,6 +80,15 @@ def run(request: MemberRequest, slug: str, pk: int) -> HttpResponse:
             run.resume(form.target() if isinstance(form, forms.EndpointForm) else None)
             return redirect("console-run", slug, pk)
     return render(request, "console/run.html", {"agent": agent, "run": run, "form": form})
+
+
+@member_page
+@require_safe
+def suite(request: MemberRequest, name: str) -> HttpResponse:
+    """A practice suite has no public page, so its rubric and samples are shown here."""
+    return suite_page(
+        request, get_object_or_404(submissions.suites_open_to(request.operator), name=name)
+    )
 
 
 @member_page

@@ -4,7 +4,6 @@ import json
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import F, QuerySet
 from django.http import Http404, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -14,6 +13,7 @@ from django.views.decorators.http import require_POST
 from certification.console.access import MemberRequest, member_page, own_agent
 from certification.datasets.forms import SettingsForm, TermsForm, describe
 from certification.datasets.pages.steps import STEPS_A_PAGE, Cell
+from certification.oracle.paging import page_of
 from evaluations.agents.models import Agent
 from evaluations.errors import Refused
 from evaluations.scoring.layers import OUTCOME
@@ -39,7 +39,7 @@ def dataset(request: MemberRequest, slug: str) -> HttpResponse:
     if version:
         # Those that wait for somebody's word come first.
         cases = version.cases.defer("strata").order_by("has_terms", "-transcript")
-        page = Paginator(cases, ROWS_A_PAGE).get_page(request.GET.get("page"))
+        page = page_of(request, cases, ROWS_A_PAGE)
         context |= {
             "page": page,
             "rows": [(case, [describe(*fault) for fault in case.faults]) for case in page],
@@ -69,9 +69,8 @@ def gaps(request: MemberRequest, slug: str) -> HttpResponse:
 @member_page
 def versions(request: MemberRequest, slug: str) -> HttpResponse:
     agent = own_agent(request, slug)
-    rows = Paginator(agent.dataset_versions.order_by("-number"), ROWS_A_PAGE)
-    context = {"agent": agent, "page": rows.get_page(request.GET.get("page"))}
-    return render(request, "datasets/versions.html", context)
+    page = page_of(request, agent.dataset_versions.order_by("-number"), ROWS_A_PAGE)
+    return render(request, "datasets/versions.html", {"agent": agent, "page": page})
 
 
 @member_page
@@ -126,7 +125,7 @@ def case(request: MemberRequest, slug: str, key: str) -> HttpResponse:
     scored = score_case(found.recording, rules)
     side = Side(found.recording, list(dict.fromkeys(scored.findings)))
     steps = list(enumerate(found.recording.trajectory.steps))
-    page = Paginator(steps, STEPS_A_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, steps, STEPS_A_PAGE)
     context = {
         "agent": agent,
         "case": found,

@@ -1,6 +1,5 @@
 """The gate's history, one result, and one case of it."""
 
-from django.core.paginator import Paginator
 from django.db.models import Case, Count, Q, When
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -8,6 +7,7 @@ from django.shortcuts import get_object_or_404, render
 from certification.console.access import MemberRequest, member_page, own_agent
 from certification.datasets.pages.cases import ROWS_A_PAGE
 from certification.datasets.pages.steps import side_by_side
+from certification.oracle.paging import page_of
 from evaluations.errors import Place
 from evaluations.evidence.trajectory import Recording, Trajectory
 from evaluations.scoring.layers import rubric_hash
@@ -23,7 +23,7 @@ BLAMES_SHOWN = 10
 @member_page
 def history(request: MemberRequest, slug: str) -> HttpResponse:
     agent = own_agent(request, slug)
-    page = Paginator(results.history(agent), ROWS_A_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, results.history(agent), ROWS_A_PAGE)
     return render(request, "datasets/gate.html", {"agent": agent, "page": page})
 
 
@@ -34,7 +34,7 @@ def result(request: MemberRequest, slug: str, pk: int) -> HttpResponse:
     decision = results.decision_of(found)
     worst_first = Case(When(passed=False, then=0), When(passed=None, then=1), default=2)
     cases = found.cases.defer("runs").order_by(worst_first, "pk")
-    page = Paginator(cases, ROWS_A_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, cases, ROWS_A_PAGE)
     blamed = {blame.case for d in decision.dimensions for blame in d.cases[:BLAMES_SHOWN]}
     context = {
         "agent": agent,

@@ -1,6 +1,5 @@
 """What candidates made of live traces."""
 
-from django.core.paginator import Paginator
 from django.db.models import Case, Max, Q, When
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -9,6 +8,7 @@ from django.urls import reverse
 from certification.console.access import MemberRequest, member_page, own_agent
 from certification.datasets.pages.cases import ROWS_A_PAGE
 from certification.datasets.pages.steps import side_by_side
+from certification.oracle.paging import page_of
 from evaluations.agents.models import Agent
 from evaluations.scoring.layers.findings import one_line
 from replays.datasets import shadowing
@@ -20,7 +20,7 @@ def releases(request: MemberRequest, slug: str) -> HttpResponse:
     rows = agent.shadow_runs.values("release").annotate(
         latest=Max("created_at"), **shadowing.COUNTS
     )
-    page = Paginator(rows.order_by("-latest"), ROWS_A_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, rows.order_by("-latest"), ROWS_A_PAGE)
     return render(request, "datasets/shadow.html", {"agent": agent, "page": page})
 
 
@@ -41,7 +41,7 @@ def release(request: MemberRequest, slug: str) -> HttpResponse:
         "release": name,
         "counts": summary.counts,
         "decision": summary.decision,
-        "page": Paginator(runs, ROWS_A_PAGE).get_page(request.GET.get("page")),
+        "page": page_of(request, runs, ROWS_A_PAGE),
     }
     return render(request, "datasets/shadow_release.html", context)
 

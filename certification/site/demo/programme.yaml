@@ -15,6 +15,11 @@ suites:
     rubric: help-desk
     cases: cases.jsonl
     description: Customers' questions to a made-up bicycle hire scheme, answered from its handbook.
+  - name: bike-hire-practice
+    rubric: help-desk
+    cases: cases.jsonl
+    certifying: false
+    description: The same questions, for a private run. A real programme would use other cases.
 
 judges:
   - {name: word-recall, model: builtin/word_recall}

@@ -23,10 +23,12 @@ from evaluations.evidence.trajectory import Recording
 from evaluations.names import slug_for
 from evaluations.programme.models import Programme
 from evaluations.scoring import prompts
+from evaluations.scoring.definitions import adopt_panel
 from evaluations.scoring.loading import load_programme
 from evaluations.scoring.models import Panel, Suite
 
 SUITE = "bike-hire-help-desk"
+_PRACTICE = "bike-hire-practice"
 _STRICTER = "Be strict: mark down every sentence that the question did not call for."
 _FINISHED = "Demo certification programme"
 
@@ -52,6 +54,7 @@ def tell(models: list[str], *, say: Callable[[str], None]) -> None:
 
     say("Replaying the same evidence under a stricter panel...")
     adopt_strict_panel(Suite.named(SUITE))
+    adopt_panel(Suite.named(_PRACTICE), Panel.named("strict"))
     say("Taking in traces, and gating a fix for the fault that they show...")
     send_traces(Suite.named(SUITE))
     close_the_loop()
