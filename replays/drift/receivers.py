@@ -18,7 +18,8 @@ def summarise(event: Event, **signal: Any) -> None:
     if event.replay_of_id:
         pairs.note_replays([event])
         comparisons.note_control(event)
-    elif event.counts:
+    # It may be a replay, where the original was inconclusive.
+    if event.counts and event.evidence.events.counting().last() == event:
         comparisons.note_new_evidence(event)
 
 

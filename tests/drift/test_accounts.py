@@ -7,6 +7,7 @@ from certification.oracle.scores import Score
 from evaluations.events.models import Event
 from evaluations.scoring import definitions
 from replays.drift.accounts import account_for
+from tests.support.server import verdict
 
 
 class Row(serializers.Serializer):
@@ -94,3 +95,11 @@ def test_a_list_costs_no_query_per_row(world, django_assert_max_num_queries):
     with django_assert_max_num_queries(5):
         rows = Row(events, many=True).data
     assert sum(bool(row["drift"]["text"]) for row in rows) == 6
+
+
+def test_new_evidence_is_compared_at_its_first_conclusive_verdict(world):
+    world.evaluate(8)
+    inconclusive = world.evaluate(["unreadable"] * 10)
+    world.server.respond = lambda _: verdict(6)
+    first, second = (world.replay(inconclusive, world.spring) for _ in range(2))
+    assert (account_for(first).change.total, account_for(second).change) == (-20, None)
