@@ -148,6 +148,10 @@ class Panel(Definition):
     def seated(self) -> list[Judge]:
         return list(_judges_to_seat().filter(panels=self))
 
+    @property
+    def is_imported(self) -> bool:
+        return any(judge.is_imported for judge in self.seated)
+
 
 def prefetch_seated(path_to_panel: str) -> models.Prefetch:
     return models.Prefetch(f"{path_to_panel}__judges", _judges_to_seat(), to_attr="seated")
@@ -198,6 +202,11 @@ class Suite(models.Model):
         """The version and panel in force."""
         adoptions = self.adoptions.select_related("version__rubric", "version__suite", "panel")
         return (adoptions.filter(adopted_at__lte=at) if at else adoptions).latest("pk")
+
+    def panel_used(self, name: str) -> Panel | None:
+        """The newest version of a panel to have scored this suite."""
+        used = Panel.objects.filter(name=name, pk__in=self.events.values("panel"))
+        return used.order_by("version").last()
 
     def has_left(self, panel: Panel) -> bool:
         adopted = self.adoptions.exclude(panel=None).order_by("pk")

@@ -42,7 +42,7 @@ def prepare_setting(file: ScoreFile, suite: str, panel: str) -> Setting:
     cases = sorted(version.cases.values_list("key", flat=True))
     if cases and (unknown := sorted(file.cases.keys() - set(cases))):
         raise BadFile(file.cases[unknown[0]], f"has cases that {version} lacks: {listed(unknown)}.")
-    seated = Panel.newest(_checked(panel, "a panel")) or _new_panel(file, slug_for(panel))
+    seated = _panel(file, _checked(panel, "a panel"), version.suite)
     judges, dimensions = _judges(file, seated), _dimensions(file, version)
     _check_quorum(file, seated)
     return Setting(version, seated, cases or sorted(file.cases), judges, dimensions)
@@ -123,6 +123,14 @@ def _check_quorum(file: ScoreFile, panel: Panel) -> None:
             "took turns are imported apart, each as a panel of its own."
         )
         raise BadFile(Place(file.name), cause)
+
+
+def _panel(file: ScoreFile, name: str, suite: Suite) -> Panel:
+    """A name such as "old" may stand for other imported judges on each suite."""
+    newest = Panel.newest(name)
+    if newest and not newest.is_imported:
+        return newest
+    return suite.panel_used(name) or _new_panel(file, name)
 
 
 def _new_panel(file: ScoreFile, name: str) -> Panel:

@@ -144,6 +144,17 @@ def test_the_same_file_can_be_imported_into_two_suites(bring):
     assert [bring(table(1), suite=name)["events"] for name in ("one", "two")] == [1, 1]
 
 
+def test_each_suite_can_have_its_own_judges_under_the_same_panel_names(bring, command):
+    for suite, shift in (("one", -1), ("two", 2)):
+        bring(table(judge=f"{suite}-then"), "old", suite)
+        bring(table(judge=f"{suite}-now", shift=shift), "new", suite)
+    reports = [command("drift", "--suite", s, "--from=old", "--to=new") for s in ("one", "two")]
+    assert [report["mean"] for report in reports] == [-10, 20]
+    assert bring(table(judge="one-then"), "old", "one")["already_imported"] == 6
+    with pytest.raises(CommandError, match="panel old seats one-then"):
+        bring(table(judge="two-then"), "old", "one")
+
+
 def test_staff_upload_a_spreadsheet(admin_client):
     text = "\ufeffAgent;Case;Judge;Score\r\na;1;j;7,5\r\n"
     data = {"file": SimpleUploadedFile("scores.csv", text.encode()), "low": 0, "high": 10}

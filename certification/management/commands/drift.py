@@ -17,8 +17,9 @@ class Command(RejudgeCommand):
         parser.add_argument("--to", required=True, metavar="PANEL", help="the same")
 
     def run(self, **options: Any) -> Any:
-        panels = Panel.named(options["from"]), Panel.named(options["to"])
-        return drift_report(Suite.named(options["suite"]), *panels)
+        suite = Suite.named(options["suite"])
+        before, after = (_panel(suite, options[side]) for side in ("from", "to"))
+        return drift_report(suite, before, after)
 
     def describe(self, report: Any) -> str:
         agents = report["agents"]
@@ -40,3 +41,8 @@ class Command(RejudgeCommand):
         if agents[0]["expected"] is None:
             ending = f"Too little data to predict: that takes {MIN_AGENTS} other agents."
         return "\n".join([*lines, "", ending])
+
+
+def _panel(suite: Suite, name: str) -> Panel:
+    named = Panel.named(name)
+    return named if "@" in name else suite.panel_used(named.name) or named
