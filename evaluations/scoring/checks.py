@@ -5,30 +5,16 @@ Whether a check applies depends on the case alone, so an agent cannot dodge one.
 """
 
 import json
-import re
-import unicodedata
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from itertools import pairwise
 from typing import Any
 
 from evaluations.errors import Place, Refused, listed
 from evaluations.evidence.cases import Case
 from evaluations.evidence.trajectory import Kind, Recording, Step, Trajectory
-from evaluations.scoring import layers
+from evaluations.scoring import layers, texts
 from evaluations.scoring.layers.rubric import VERSION
 from evaluations.scoring.specs import RubricSpec
-
-# Chinese, Japanese and Thai put no space between words, so each character counts as one.
-_UNSPACED = r"\u0e00-\u0e7f\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
-_LETTER = rf"[^\W{_UNSPACED}]"
-_WORD = re.compile(rf"{_LETTER}+|[{_UNSPACED}]")
-_NUMBER = re.compile(
-    rf"(?:(?<!{_LETTER})-)?"
-    rf"(?:(?:\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d+)(?:\.\d+)?|(?<!{_LETTER})\.\d+)"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +30,6 @@ class NotApplicable:
 
 type Result = Scored | NotApplicable
 type Check = Callable[[Case, Trajectory], Result]
-
-CHECKS: dict[str, Check] = {}
 
 
 def pinned(name: str) -> str:
@@ -73,81 +57,25 @@ def apply(rubric: RubricSpec, case: Case, trajectory: Trajectory) -> dict[str, R
     return results
 
 
-def _check(version: int) -> Callable[[Check], Check]:
-    def register(check: Check) -> Check:
-        CHECKS[f"{check.__name__}@{version}"] = check
-        return check
+def _against_reference(compare: Callable[[str, str], float]) -> Check:
+    def check(case: Case, trajectory: Trajectory) -> Result:
+        if not texts.words(case.reference):
+            return NotApplicable("The case has no reference.")
+        return Scored(round(float(compare(trajectory.answer, case.reference)), 6))
 
-    return register
-
-
-def _against_reference(version: int) -> Callable[[Callable[[str, str], float]], Check]:
-    """Register a comparison of the final answer with the case's reference."""
-
-    def register(compare: Callable[[str, str], float]) -> Check:
-        def check(case: Case, trajectory: Trajectory) -> Result:
-            if not _words(case.reference):
-                return NotApplicable("The case has no reference.")
-            return Scored(round(float(compare(trajectory.answer, case.reference)), 6))
-
-        check.__name__ = compare.__name__
-        return _check(version)(check)
-
-    return register
+    return check
 
 
-@_against_reference(version=1)
-def exact_match(answer: str, reference: str) -> float:
-    return _folded(answer).removesuffix(".") == _folded(reference).removesuffix(".")
-
-
-@_against_reference(version=1)
-def contains_reference(answer: str, reference: str) -> float:
-    # "4" is in neither "42", "4.5" nor "-4".
-    wanted = _folded(reference).removesuffix(".")
-    before = rf"(?<!{_LETTER}|-)(?<!\d[.,])" * (not re.match(f"[{_UNSPACED}]", wanted))
-    after = rf"(?!{_LETTER}|[.,]\d)" * (not re.match(f"[{_UNSPACED}]", wanted[-1]))
-    pattern = before + re.escape(wanted) + after
-    return bool(re.search(pattern, _folded(answer)))
-
-
-@_against_reference(version=1)
-def word_recall(answer: str, reference: str) -> float:
-    return _recall(_words(answer), _words(reference))
-
-
-@_against_reference(version=1)
-def word_f1(answer: str, reference: str) -> float:
-    return _f1(_words(answer), _words(reference))
-
-
-@_against_reference(version=1)
-def phrase_recall(answer: str, reference: str) -> float:
-    return _recall(*_phrases(answer, reference))
-
-
-@_against_reference(version=1)
-def phrase_f1(answer: str, reference: str) -> float:
-    return _f1(*_phrases(answer, reference))
-
-
-@_against_reference(version=1)
-def character_recall(answer: str, reference: str) -> float:
-    return _recall(_trigrams(answer), _trigrams(reference))
-
-
-@_check(version=1)
 def final_number(case: Case, trajectory: Trajectory) -> Result:
-    expected = _last_number(case.reference)
+    expected = texts.last_number(case.reference)
     if expected is None:
         return NotApplicable("The reference holds no number.")
-    given = _last_number(trajectory.answer)
+    given = texts.last_number(trajectory.answer)
     if given == expected:
         return Scored(1)
     return Scored(0, ("The answer holds no number." if given is None else f"It gives {given}.",))
 
 
-@_check(version=1)
 def valid_json(case: Case, trajectory: Trajectory) -> Result:
     try:
         json.loads(trajectory.answer, parse_constant=int)  # int() refuses NaN and Infinity
@@ -156,7 +84,6 @@ def valid_json(case: Case, trajectory: Trajectory) -> Result:
     return Scored(1)
 
 
-@_check(version=1)
 def expected_calls(case: Case, trajectory: Trajectory) -> Result:
     """The share of expected calls that were made and succeeded, in any order."""
     if case.expected_calls is None:
@@ -178,9 +105,6 @@ class _LayerCheck:
 
     def __call__(self, case: Case, trajectory: Trajectory) -> Result:
         return _by_layer(case, trajectory, layers.DEFAULT_RULES)[self.layer]
-
-
-CHECKS.update({f"{layer}@{VERSION}": _LayerCheck(layer) for layer in layers.LAYERS})
 
 
 def _by_layer(case: Case, trajectory: Trajectory, rules: layers.Rules) -> dict[str, Result]:
@@ -234,39 +158,17 @@ def _fulfils(call: Step, expected: dict[str, Any]) -> bool:
     return call.name == expected["name"] and all(k in given and given[k] == v for k, v in wanted)
 
 
-def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def _words(text: str) -> list[str]:
-    return _WORD.findall(_folded(text))
-
-
-def _phrases(answer: str, reference: str) -> tuple[list[str], list[str]]:
-    """The pairs of neighbouring words in each, or the words if the reference is only one."""
-    given, wanted = _words(answer), _words(reference)
-    if len(wanted) == 1:
-        return given, wanted
-    return list(map(" ".join, pairwise(given))), list(map(" ".join, pairwise(wanted)))
-
-
-def _trigrams(text: str) -> list[str]:
-    padded = f" {' '.join(_words(text))} "
-    return [padded[i : i + 3] for i in range(len(padded) - 2)]
-
-
-def _overlap(given: list[str], wanted: list[str]) -> int:
-    return (Counter(given) & Counter(wanted)).total()
-
-
-def _recall(given: list[str], wanted: list[str]) -> float:
-    return _overlap(given, wanted) / len(wanted)
-
-
-def _f1(given: list[str], wanted: list[str]) -> float:
-    return 2 * _overlap(given, wanted) / (len(given) + len(wanted))
-
-
-def _last_number(text: str) -> Decimal | None:
-    numbers = _NUMBER.findall(text.replace("\N{MINUS SIGN}", "-"))
-    return Decimal(numbers[-1].replace(",", "")) if numbers else None
+# A name's newest version comes last.
+CHECKS: dict[str, Check] = {
+    "exact_match@1": _against_reference(texts.exact_match),
+    "contains_reference@1": _against_reference(texts.contains_reference),
+    "word_recall@1": _against_reference(texts.word_recall),
+    "word_f1@1": _against_reference(texts.word_f1),
+    "phrase_recall@1": _against_reference(texts.phrase_recall),
+    "phrase_f1@1": _against_reference(texts.phrase_f1),
+    "character_recall@1": _against_reference(texts.character_recall),
+    "final_number@1": final_number,
+    "valid_json@1": valid_json,
+    "expected_calls@1": expected_calls,
+    **{f"{layer}@{VERSION}": _LayerCheck(layer) for layer in layers.LAYERS},
+}
