@@ -8,7 +8,9 @@ from itertools import pairwise
 
 # Chinese, Japanese and Thai put no space between words, so each character counts as one.
 _UNSPACED = r"\u0e00-\u0e7f\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
-_LETTER = rf"[^\W{_UNSPACED}]"
+# `\w` leaves out accents and the vowel signs of Hebrew, Arabic and Indic scripts.
+_MARKS = r"\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+_LETTER = rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])"
 _WORD = re.compile(rf"{_LETTER}+|[{_UNSPACED}]")
 _NUMBER = re.compile(
     rf"(?:(?<!{_LETTER})-)?"
