@@ -52,15 +52,18 @@ def read_scores(source: Source, low: float, high: float) -> ScoreFile:
     if len(records) > MAX_SCORES:
         raise BadFile(Place(source.name), f"has more than the limit of {MAX_SCORES:,} scores.")
     file, slug, address = ScoreFile(source.name, low, high), cache(slug_for), cache(_agent_slug)
+    spellings: dict[str, str] = {}
     for record in records:
         name, case, place = record.identifier("agent"), record.identifier("case"), record.place
         judge, dimension = slug(record.identifier("judge")), _optional(record, "dimension")
+        dimension = spellings.setdefault(slug(dimension), dimension)
         if (agent := file.agents.get(address(name))) is None:
             agent = file.agents[address(name)] = PastScores(name, address(name))
-        answer = _optional(record, "evidence")
-        if agent.answers.setdefault(case, answer) != answer:
+        answer, known = _optional(record, "evidence"), agent.answers.get(case, "")
+        if answer and known and answer != known:
             cause = f"gives {name} other evidence for case {case}. Put each run in its own file."
             raise BadFile(place, cause)
+        agent.answers[case] = known or answer
         score = _score(record, low, high)
         given = agent.scores.setdefault(case, {}).setdefault(judge, {})
         # An empty score is the judge's failure, which is never a zero.

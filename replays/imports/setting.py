@@ -118,9 +118,9 @@ def _check_quorum(file: ScoreFile, panel: Panel) -> None:
     )
     if not any(count >= panel.spec.quorum for count in verdicts):
         cause = (
-            f"would give no score: a case needs whole verdicts from {panel.spec.quorum} of the "
-            f"{len(panel.seated)} judges of panel {panel.name}, and none has them. Judges that "
-            "took turns are imported apart, each as a panel of its own."
+            f"would give no score: no case has every dimension scored by {panel.spec.quorum} of "
+            f"the {len(panel.seated)} judges of panel {panel.name}. Import judges that took turns "
+            "as separate panels, and leave out a dimension that only labels a kind of case."
         )
         raise BadFile(Place(file.name), cause)
 

@@ -135,7 +135,7 @@ def test_a_bad_row_is_named_and_nothing_is_stored(bring, row, cause):
 
 
 def test_a_file_in_which_no_case_has_a_quorum_is_refused(bring):
-    with pytest.raises(CommandError, match="whole verdicts from 2 of the 3 judges"):
+    with pytest.raises(CommandError, match="scored by 2 of the 3 judges"):
         bring(f"{HEADER}\na,1,x,5\na,2,y,5\na,3,z,5\na,3,x,\n")
     assert not any(model.objects.exists() for model in (Agent, Suite, Panel, Event))
 
@@ -153,6 +153,12 @@ def test_each_suite_can_have_its_own_judges_under_the_same_panel_names(bring, co
     assert bring(table(judge="one-then"), "old", "one")["already_imported"] == 6
     with pytest.raises(CommandError, match="panel old seats one-then"):
         bring(table(judge="two-then"), "old", "one")
+
+
+def test_rows_may_differ_in_a_dimensions_capitals_and_in_giving_a_digest(bring):
+    bring(f"{HEADER},dimension,evidence\na,1,x,4,Tone,\na,1,y,6,tone,d1\na,1,z,5,TONE,\n")
+    event = Event.objects.get()
+    assert (event.dimensions, event.imported.answers) == ({"Tone": 50}, {"1": "d1"})
 
 
 def test_staff_upload_a_spreadsheet(admin_client):
