@@ -33,7 +33,7 @@ class Dataset(models.Model):
     )
     pins_scheduled = models.BooleanField(
         "Pin the cases that the schedule adds at once",
-        default=True,
+        default=False,
         help_text="A pinned failure blocks every release until it is fixed. With this off, a case "
         "is pinned once a release passes both it and the gate.",
     )

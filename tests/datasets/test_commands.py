@@ -13,7 +13,7 @@ from evaluations.events.models import Event, Run
 from evaluations.traces import retention
 from replays.datasets import results
 from replays.datasets.editing import edit_case
-from replays.datasets.models import Dataset, GateResult, ShadowRun
+from replays.datasets.models import GateResult, ShadowRun
 from replays.datasets.promotion import promote
 from tests.datasets.conftest import release
 from tests.datasets.support import arrive, run
@@ -40,10 +40,7 @@ def test_a_fix_passes_and_a_relapse_is_stopped_under_the_live_rubric(
     assert "Answered by a stub" in page.text
 
 
-def test_a_failure_that_is_not_pinned_at_once_blocks_only_after_its_fix(
-    server, agent, traces, offline
-):
-    Dataset.objects.create(agent=agent, pins_scheduled=False)
+def test_a_failure_that_the_schedule_adds_blocks_only_after_its_fix(server, agent, traces, offline):
     promote(agent, traces)
     stubs = [{"name": "get_order", "result": "It has shipped."}]
     edit_case(agent, traces[0].otel_id, {"stubs": stubs}, by="ann")

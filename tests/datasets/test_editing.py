@@ -40,7 +40,7 @@ def test_an_edit_is_a_new_version_that_shares_the_recording(agent, traces):
         ({"stubs": [{"name": "refund", "result": "x" * 2**20}]}, "1 MiB"),
         ({"must_not_recur": [["speed", "slow", "", ""]]}, "should be 'planning'"),
         ({"pined": True}, "pined"),
-        ({"must_not_recur": []}, "A pinned case needs"),
+        ({"must_not_recur": [], "pinned": True}, "A pinned case needs"),
     ],
 )
 def test_bad_terms_are_refused_by_name(agent, traces, changes, cause):

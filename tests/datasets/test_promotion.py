@@ -102,8 +102,8 @@ def test_a_run_that_its_user_disliked_is_not_held_up_as_a_model(agent):
 
 def test_a_schedule_keeps_to_the_settings_and_a_person_need_not(agent):
     traces = arrive(agent, *map(run, TOPICS[:4]))
-    Dataset.objects.create(agent=agent, scheduled_limit=2, pins_scheduled=False)
-    assert [case.is_pinned for case in promote(agent, traces).cases] == [False, False]
+    Dataset.objects.create(agent=agent, scheduled_limit=2, pins_scheduled=True)
+    assert [case.is_pinned for case in promote(agent, traces).cases] == [True, True]
 
     Dataset.objects.update(scheduled_limit=10, is_scheduled=False)
     assert promote(agent, traces) is None

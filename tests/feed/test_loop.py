@@ -9,6 +9,7 @@ from django.utils import timezone
 from certification.site.offline import gate
 from evaluations.agents.tokens import issue_token
 from evaluations.traces.tasks import seal_traces
+from replays.datasets.models import Dataset
 from replays.datasets.tasks import promote_traces
 from replays.diagnosis import tasks
 from tests.support.console import bearer
@@ -29,6 +30,7 @@ old, fixed = release("order_id"), release("order")
 
 
 def test_the_whole_loop(agent, member, client, live_server, tmp_path, monkeypatch, capsys):
+    Dataset.objects.create(agent=agent, pins_scheduled=True)
     sender = Sender(client, secret := issue_token(agent, "Tests")[1])
     for number, question in enumerate(QUESTIONS * 3, 1):
         sender.send(run(number, question=f"{question} A17?"), {"service.version": "1.0"})
