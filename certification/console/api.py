@@ -28,6 +28,7 @@ from evaluations.agents.versions import add_agent
 from evaluations.errors import Refused
 from evaluations.events.models import Event, EventQuerySet
 from evaluations.names import slug_for
+from evaluations.scoring.models import Suite
 
 # What whoever submits must be able to see, in order to do it.
 _READ_OR_SUBMIT = [Scope.READ, Scope.SUBMIT]
@@ -106,7 +107,7 @@ class SuitesView(OperatorView):
     @extend_schema(responses=serializer_class(many=True))
     def get(self, request: Request) -> Response:
         """The suites that can be submitted to."""
-        return self.page(submissions.suites_open_to(self.token.operator))
+        return self.page(Suite.objects.order_by("name"))
 
 
 class InputsView(TokenView):
@@ -115,7 +116,7 @@ class InputsView(TokenView):
     @extend_schema(responses={(200, "*/*"): OpenApiTypes.BINARY})
     def get(self, request: Request, name: str, kind: str) -> HttpResponse:
         """A suite's inputs, as `csv` or `jsonl`."""
-        suite = get_object_or_404(submissions.suites_open_to(self.token.operator), name=name)
+        suite = get_object_or_404(Suite, name=name)
         return inputs_file(suite, self.token.operator, kind)
 
 
@@ -125,7 +126,7 @@ class ProposingView(OperatorView):
     def proposal(self) -> Proposal:
         agent, given = self.agent(), self.given()
         name = slug_for(given.validated_data["suite"])
-        suite = submissions.suites_open_to(agent.operator).filter(name=name).first()
+        suite = Suite.objects.filter(name=name).first()
         if suite is None:
             raise Refused(f"There is no suite {name!r}.")
         source = given.target() or given.validated_data["file"]

@@ -5,13 +5,12 @@ from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.core.files.uploadedfile import UploadedFile
-from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from certification.certificates.models import Certificate
 from certification.console.models import Proposal
 from certification.site.limits import Limit
-from evaluations.agents.models import Agent, AgentVersion, Operator
+from evaluations.agents.models import Agent, AgentVersion
 from evaluations.agents.sealing import seal, unseal
 from evaluations.agents.versions import Declaration, plan_version
 from evaluations.capture import captures
@@ -47,10 +46,6 @@ class Quote:
     opens_review: bool
     # Cases of an upload in which the agent said and called nothing. Each would score 0.
     unanswered: list[str]
-
-
-def suites_open_to(operator: Operator | None) -> QuerySet[Suite]:
-    return Suite.objects.filter(Q(owner=None) | Q(owner=operator)).order_by("name")
 
 
 def propose(

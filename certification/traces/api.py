@@ -159,6 +159,6 @@ class SubmitView(OperatorView):
     def post(self, request: Request, slug: str) -> Response:
         """Submit one release's traces, tagged with `rejudge.case_id`, as evidence for a suite."""
         agent, given = self.agent(), self.given().validated_data
-        suite = get_object_or_404(tagged.suites_for(agent), name=slug_for(given["suite"]))
+        suite = get_object_or_404(tagged.suites_taking_uploads(), name=slug_for(given["suite"]))
         proposal = tagged.propose_tagged(agent, suite, given["release"])
         return self.started(submissions.confirm(proposal).pk)

@@ -91,7 +91,7 @@ class SettingsForm(Form):
     def __init__(self, data: Any, tracing: Tracing) -> None:
         super().__init__(data, initial=forms.model_to_dict(tracing))
         panel: Any = self.fields["panel"]
-        panel.queryset = configuring.panels_on_offer(tracing.agent)
+        panel.queryset = configuring.panels_on_offer()
         panel.empty_label = "None" if panel.queryset else "No panel of model judges is adopted yet"
 
 
@@ -102,7 +102,7 @@ class TaggedForm(Form):
     def __init__(self, data: Any, agent: Agent) -> None:
         super().__init__(data)
         fields: Any = self.fields
-        fields["suite"].queryset = tagged.suites_for(agent)
+        fields["suite"].queryset = tagged.suites_taking_uploads()
         fields["release"].choices = [
             (release, release or "No release named") for release in tagged.tagged_releases(agent)
         ]

@@ -12,8 +12,8 @@ from evaluations.scoring.models import Suite
 from evaluations.traces import packing
 
 
-def suites_for(agent: Agent) -> QuerySet[Suite]:
-    return submissions.suites_open_to(agent.operator).filter(allows_uploads=True)
+def suites_taking_uploads() -> QuerySet[Suite]:
+    return Suite.objects.filter(allows_uploads=True).order_by("name")
 
 
 def tagged_releases(agent: Agent) -> list[str]:

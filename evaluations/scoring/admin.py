@@ -150,7 +150,7 @@ class SuiteAdmin(HistoryAdmin):
 
     def get_queryset(self, request: HttpRequest) -> Any:
         current = Adoption.objects.filter(suite=OuterRef("pk")).order_by("-pk")
-        return Suite.objects.filter(owner=None).annotate(
+        return Suite.objects.annotate(
             version_number=Subquery(current.values("version__number")[:1]),
             panel_name=Subquery(current.values("panel__name")[:1]),
             panel_version=Subquery(current.values("panel__version")[:1]),
@@ -186,9 +186,6 @@ class SuiteVersionAdmin(ReadOnlyAdmin):
     list_display = ["__str__", "rubric", "case_count", "created_at"]
     list_select_related = ["suite", "rubric"]
 
-    def get_queryset(self, request: HttpRequest) -> Any:
-        return super().get_queryset(request).filter(suite__owner=None)
-
 
 @admin.register(SuiteCase)
 class SuiteCaseAdmin(ReadOnlyAdmin):
@@ -196,9 +193,6 @@ class SuiteCaseAdmin(ReadOnlyAdmin):
     list_select_related = ["version__suite"]
     search_fields = ["key"]
     fields = ["version", "key", "text"]
-
-    def get_queryset(self, request: HttpRequest) -> Any:
-        return super().get_queryset(request).filter(version__suite__owner=None)
 
     def text(self, case: SuiteCase) -> str:
         return blob_text(case.content)
@@ -208,6 +202,3 @@ class SuiteCaseAdmin(ReadOnlyAdmin):
 class AdoptionAdmin(ReadOnlyAdmin):
     list_display = ["adopted_at", "version", "panel"]
     list_select_related = ["version__suite", "panel"]
-
-    def get_queryset(self, request: HttpRequest) -> Any:
-        return super().get_queryset(request).filter(suite__owner=None)

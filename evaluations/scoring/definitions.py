@@ -106,7 +106,7 @@ def define_suite(
             "results or hide public ones. Give the new suite another name."
         )
     _update(suite, settings)
-    blobs = [Blob.holding(case.document(), owner_id=suite.owner_id) for case in cases]
+    blobs = [Blob.holding(case.document(), owner_id=None) for case in cases]
     content = {case.id: blob.digest for case, blob in zip(cases, blobs, strict=True)}
     version, is_new = suite.versions.get_or_create(
         digest=canonical.digest({"rubric": rubric.digest, "cases": content}),

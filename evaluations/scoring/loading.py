@@ -64,7 +64,7 @@ def load_programme(path: Path) -> list[Loaded]:
 
 def behind_their_panels() -> Iterator[Adoption]:
     """Editing a panel makes a new version, which no suite uses until it is adopted."""
-    for suite in Suite.objects.filter(owner=None).order_by("name"):
+    for suite in Suite.objects.order_by("name"):
         adoption = suite.adoption()
         if adoption.panel and adoption.panel != Panel.newest(adoption.panel.name):
             yield adoption

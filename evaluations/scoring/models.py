@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.functional import cached_property
 from simple_history.models import HistoricalRecords
 
-from evaluations.agents.models import Operator, validate_slug
+from evaluations.agents.models import validate_slug
 from evaluations.errors import Refused, listed
 from evaluations.evidence.cases import Case
 from evaluations.ledger import canonical
@@ -182,9 +182,6 @@ class Suite(models.Model):
     )
     allows_uploads = models.BooleanField(
         default=True, help_text="Operators may download the inputs and upload their own evidence."
-    )
-    owner = models.ForeignKey(
-        Operator, models.PROTECT, null=True, blank=True, editable=False, related_name="suites"
     )
 
     history = HistoricalRecords()

@@ -1,7 +1,7 @@
 """What an operator decides about an agent's traces: its rules, and its settings."""
 
 from django.db import transaction
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Max, QuerySet
 
 from evaluations.agents.models import Agent
 from evaluations.errors import Refused, plain_text
@@ -46,11 +46,10 @@ def save_rules(agent: Agent, text: str, *, author: str = "") -> RulesVersion:
     return version
 
 
-def panels_on_offer(agent: Agent) -> QuerySet[Panel]:
+def panels_on_offer() -> QuerySet[Panel]:
     """Those that suites have adopted. Built-in judges need a reference, which a trace lacks."""
-    visible = Adoption.objects.filter(Q(suite__owner=None) | Q(suite__owner=agent.operator))
-    latest = visible.values("suite").annotate(latest=Max("pk")).values("latest")
-    panels = Panel.objects.filter(pk__in=visible.filter(pk__in=latest).values("panel"))
+    latest = Adoption.objects.values("suite").annotate(latest=Max("pk")).values("latest")
+    panels = Panel.objects.filter(pk__in=Adoption.objects.filter(pk__in=latest).values("panel"))
     able = [
         panel.pk
         for panel in panels

@@ -44,9 +44,6 @@ class CampaignAdmin(Permanent, BaseAdmin):
         view = self.admin_site.admin_view(self.adopt_view)
         return [path("adopt/<int:pk>/", view, name="adopt-panel"), *super().get_urls()]
 
-    def get_queryset(self, request: HttpRequest) -> Any:
-        return super().get_queryset(request).filter(suite__owner=None)
-
     def view_on_site(self, campaign: Campaign) -> str | None:
         return campaign.get_absolute_url() if campaign.suite.certifying else None
 
@@ -57,7 +54,7 @@ class CampaignAdmin(Permanent, BaseAdmin):
 
     def adopt_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         require(request, "evaluations.add_adoption")
-        suite = get_object_or_404(Suite, owner=None, pk=pk)
+        suite = get_object_or_404(Suite, pk=pk)
         form = AdoptionForm(request.POST or None, suite, initial=request.GET.dict())
         result = form.submit(request) or {}
         if campaign := result.get("campaign"):
@@ -142,10 +139,7 @@ class ItemAdmin(ReadOnlyAdmin):
     ordering = ["-campaign", "-in_sample", "-urgency"]
 
 
-@admin.register(Finding)
-class FindingAdmin(ReadOnlyAdmin):
-    def get_queryset(self, request: HttpRequest) -> Any:
-        return super().get_queryset(request).filter(campaign__suite__owner=None)
+admin.site.register(Finding, ReadOnlyAdmin)
 
 
 @admin.register(Withdrawal)

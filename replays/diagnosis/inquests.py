@@ -57,7 +57,7 @@ class Allowance:
 
 
 def judges_on_offer(agent: Agent) -> QuerySet[Judge]:
-    seated = {j.pk for panel in panels_on_offer(agent) for j in panel.seated if not j.is_imported}
+    seated = {j.pk for panel in panels_on_offer() for j in panel.seated if not j.is_imported}
     return Judge.objects.filter(pk__in=seated).order_by("name")
 
 

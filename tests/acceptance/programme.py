@@ -170,13 +170,6 @@ class FilledProgramme:
         AllowedHost.objects.create(host="127.0.0.1", port=self.endpoint.server_port)
         event = self._evaluate(self.practice, Target(self.endpoint.url, key=tag("endpoint_key")))
         self.ids |= {"practice": event.pk, "practice_leaf": event.leaf_id}
-        definitions.define_suite(
-            "own",
-            self.world.rubric,
-            [Case("own", self.text("own_case"))],
-            certifying=False,
-            owner=self.operator,
-        )
 
     def _send_traces(self):
         text, agent = self.text, self.agent

@@ -84,7 +84,7 @@ _TABLE = {
         /events/{practice}/cases/
         /events/{practice}/bundle.json
         /events/{practice}/commit/
-        /suites/own/
+        /suites/practice/
         /agents/sibling/
         /agents/sibling/feed.atom
         /api/v1/events/{practice}
@@ -138,8 +138,6 @@ _TABLE = {
         {_AGENT}/errors/diagnosis/{{trace}}/
         {_AGENT}/errors/releases/
         {_AGENT}/errors/releases/{{record}}/
-        /console/suites/own/
-        /console/suites/own/inputs.csv
         POST /console/team/{{member}}/promote/
         POST /console/team/{{member}}/remove/
         POST /console/invitations/{{invitation}}/withdraw/
@@ -151,6 +149,7 @@ _TABLE = {
         /console/new-agent/
         /console/team/
         /console/tokens/
+        /console/suites/practice/
         /console/suites/support/inputs.csv
         /console/suites/support/inputs.jsonl
     """,
@@ -201,9 +200,6 @@ _TABLE = {
     READ | SUBMIT | OTHER_TOKENS: """
         /api/v1/operator/suites
         /api/v1/operator/suites/support/inputs.csv
-    """,
-    READ | SUBMIT | {"other agent's token"}: """
-        /api/v1/operator/suites/own/inputs.csv
     """,
     TRACES: f"""
         /api/v1/traces/{{trace}}

@@ -8,8 +8,6 @@ from tests.acceptance.routes import GATE, NOBODY, READ, STAFF, SUBMIT, TEAM, TRA
 from tests.acceptance.visiting import ask, is_refusal, model_pages, unlisted
 
 OPERATOR = TEAM | READ
-# Only an administrator can reach an operator's practice, as it could by joining the team.
-PRACTICE = OPERATOR | {"administrator"}
 TRACED = OPERATOR | TRACES | GATE
 
 # Who may read each private field. A field that is not here is public.
@@ -19,12 +17,11 @@ READERS = {
     **dict.fromkeys(["endpoint_model", "endpoint_error"], OPERATOR | SUBMIT | STAFF),
     **dict.fromkeys(["reference", "keyed_reasoning"], STAFF),
     **dict.fromkeys(["buyer_address", "buyer_note", "refusal"], STAFF),
-    **dict.fromkeys(["practice_answer", "practice_reasoning"], PRACTICE),
+    **dict.fromkeys(["practice_answer", "practice_reasoning"], OPERATOR),
     **dict.fromkeys(["trace", "tool", "field", "argument", "result", "release"], TRACED),
     **dict.fromkeys(["rules", "feedback", "overruling"], TRACED),
     **dict.fromkeys(["shadowed", "shadow_answer"], TRACED),
     **dict.fromkeys(["gated_release", "release_note"], TRACED | SUBMIT),
-    "own_case": PRACTICE | SUBMIT | {"other agent's token"},
     "deal": NOBODY,
 }
 
@@ -40,7 +37,7 @@ def secrets_of(filled):
     return {
         **{field: (tag(field), readers) for field, readers in READERS.items()},
         **{name: (key, NOBODY) for name, key in keys.items()},
-        "the practice event": (str(ids["practice"]), PRACTICE | SUBMIT),
+        "the practice event": (str(ids["practice"]), OPERATOR | SUBMIT),
     }, keys
 
 

@@ -56,7 +56,6 @@ def test_an_operators_practice_run_is_hidden_even_from_a_superuser(world, admin_
     world.evaluate(9, agent=owned, suite=world.add_suite("practice", certifying=False))
     private = [kind.objects.first() for kind in (Event, Run, Judgment, Scorecard, Evidence)]
     private += [Transcript.objects.first(), Event.objects.get().leaf]
-    private += [world.add_suite("own", certifying=False, owner=owned.operator)]
     public = world.evaluate(9, agent=owned)
     for row in private:
         assert row not in admin_client.get(url(row, "changelist")).context["cl"].queryset

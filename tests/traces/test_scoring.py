@@ -83,7 +83,7 @@ def test_no_judge_sees_a_trace_until_the_operator_asks(sender, agent, panel):
     sender.send(run())
     seal()
     assert start() == []
-    assert list(configuring.panels_on_offer(agent)) == [panel]
+    assert list(configuring.panels_on_offer()) == [panel]
 
 
 def test_a_sample_is_judged_once_at_the_operators_cost(sender, agent, panel, judges):

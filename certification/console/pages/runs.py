@@ -16,12 +16,13 @@ from certification.console.spending import spending
 from certification.oracle.pages import suite_page
 from certification.oracle.paging import page_of
 from evaluations.errors import Refused
+from evaluations.scoring.models import Suite
 
 
 @member_page
 def submit(request: MemberRequest, slug: str, *, certifying: bool) -> HttpResponse:
     agent = own_agent(request, slug)
-    suites = submissions.suites_open_to(request.operator).filter(certifying=certifying)
+    suites = Suite.objects.filter(certifying=certifying).order_by("name")
     shape = forms.SubmissionForm if certifying else forms.PracticeForm
     form = shape(posted(request), request.FILES or None, agent, suites)
     form.initial["suite"] = request.GET.get("suite") or suites.first()
@@ -86,15 +87,13 @@ def run(request: MemberRequest, slug: str, pk: int) -> HttpResponse:
 @require_safe
 def suite(request: MemberRequest, name: str) -> HttpResponse:
     """A practice suite has no public page, so its rubric and samples are shown here."""
-    return suite_page(
-        request, get_object_or_404(submissions.suites_open_to(request.operator), name=name)
-    )
+    return suite_page(request, get_object_or_404(Suite, name=name))
 
 
 @member_page
 @require_safe
 def inputs(request: MemberRequest, name: str, kind: str) -> HttpResponse:
-    suite = get_object_or_404(submissions.suites_open_to(request.operator), name=name)
+    suite = get_object_or_404(Suite, name=name)
     try:
         return inputs_file(suite, request.operator, kind)
     except Refused as refusal:
