@@ -6,7 +6,9 @@ from importlib.resources import files
 
 def topic_modules(app: str, name: str) -> list[str]:
     topics = sorted(
-        topic.name for topic in files(app).iterdir() if (topic / f"{name}.py").is_file()
+        topic.name
+        for topic in files(app).iterdir()
+        if (topic / f"{name}.py").is_file() or (topic / name / "__init__.py").is_file()
     )
     return [f"{app}.{topic}.{name}" for topic in topics]
 
