@@ -147,8 +147,6 @@ def end_link(link: EvidenceLink) -> None:
 
 def _gives_away_answer(transcript: Transcript, event: Event) -> tuple[bool, bool]:
     """For judges, which see a reference; and for checks, which also see expected calls."""
-    if event.suite.owner_id:  # the operator wrote these cases
-        return False, False
     if transcript.case.content.body is None:
         return True, True
     case = transcript.case.case

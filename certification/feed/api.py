@@ -102,7 +102,7 @@ class DiagnosisView(FeedView):
     def post(self, request: Request, slug: str, otel_id: str) -> Response:
         """Ask a judge. The trace's text goes to its provider, and your budget pays."""
         trace = self.trace()
-        judges = {judge.name: judge for judge in inquests.judges_on_offer(trace.agent)}
+        judges = {judge.name: judge for judge in inquests.judges_on_offer()}
         if not (judge := judges.get(self.given().validated_data["judge"])):
             raise Refused(f"Name one of these judges: {listed(judges) or 'there are none'}.")
         inquests.ask_judge(trace, judge)

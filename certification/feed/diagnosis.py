@@ -35,7 +35,7 @@ _FIXES = {
 @member_page
 def diagnosis(request: MemberRequest, slug: str, otel_id: str) -> HttpResponse:
     agent = own_agent(request, slug)
-    trace, form = own_trace(agent, otel_id), JudgeForm(posted(request), agent)
+    trace, form = own_trace(agent, otel_id), JudgeForm(posted(request))
     if form.is_valid():
         try:
             inquests.ask_judge(trace, form.cleaned_data["judge"])

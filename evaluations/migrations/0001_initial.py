@@ -73,6 +73,28 @@ class Migration(migrations.Migration):
             bases=(simple_history.models.HistoricalChanges, models.Model),
         ),
         migrations.CreateModel(
+            name='HistoricalSuite',
+            fields=[
+                ('id', models.BigIntegerField(auto_created=True, blank=True, db_index=True, verbose_name='ID')),
+                ('name', models.CharField(db_index=True, max_length=100, validators=[django.core.validators.RegexValidator('^[^\\W_A-Z](?:[^\\WA-Z]|[.-])*\\Z', 'Use lower-case letters, digits, dots, hyphens and underscores, with a letter or digit first.')])),
+                ('description', models.TextField(blank=True, max_length=2000, verbose_name='scope')),
+                ('certifying', models.BooleanField(default=True, help_text="Its results are public. A practice suite's are private.")),
+                ('allows_uploads', models.BooleanField(default=True, help_text='Operators may download the inputs and upload their own evidence.')),
+                ('history_id', models.AutoField(primary_key=True, serialize=False)),
+                ('history_date', models.DateTimeField(db_index=True)),
+                ('history_change_reason', models.CharField(max_length=100, null=True)),
+                ('history_type', models.CharField(choices=[('+', 'Created'), ('~', 'Changed'), ('-', 'Deleted')], max_length=1)),
+                ('history_user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
+            ],
+            options={
+                'verbose_name': 'historical suite',
+                'verbose_name_plural': 'historical suites',
+                'ordering': ('-history_date', '-history_id'),
+                'get_latest_by': ('history_date', 'history_id'),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
             name='Judge',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -327,29 +349,6 @@ class Migration(migrations.Migration):
             bases=(simple_history.models.HistoricalChanges, models.Model),
         ),
         migrations.CreateModel(
-            name='HistoricalSuite',
-            fields=[
-                ('id', models.BigIntegerField(auto_created=True, blank=True, db_index=True, verbose_name='ID')),
-                ('name', models.CharField(db_index=True, max_length=100, validators=[django.core.validators.RegexValidator('^[^\\W_A-Z](?:[^\\WA-Z]|[.-])*\\Z', 'Use lower-case letters, digits, dots, hyphens and underscores, with a letter or digit first.')])),
-                ('description', models.TextField(blank=True, max_length=2000, verbose_name='scope')),
-                ('certifying', models.BooleanField(default=True, help_text="Its results are public. A practice suite's are private.")),
-                ('allows_uploads', models.BooleanField(default=True, help_text='Operators may download the inputs and upload their own evidence.')),
-                ('owner', models.ForeignKey(blank=True, db_constraint=False, editable=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='evaluations.operator')),
-                ('history_id', models.AutoField(primary_key=True, serialize=False)),
-                ('history_date', models.DateTimeField(db_index=True)),
-                ('history_change_reason', models.CharField(max_length=100, null=True)),
-                ('history_type', models.CharField(choices=[('+', 'Created'), ('~', 'Changed'), ('-', 'Deleted')], max_length=1)),
-                ('history_user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
-            ],
-            options={
-                'verbose_name': 'historical suite',
-                'verbose_name_plural': 'historical suites',
-                'ordering': ('-history_date', '-history_id'),
-                'get_latest_by': ('history_date', 'history_id'),
-            },
-            bases=(simple_history.models.HistoricalChanges, models.Model),
-        ),
-        migrations.CreateModel(
             name='Job',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -496,7 +495,6 @@ class Migration(migrations.Migration):
                 ('description', models.TextField(blank=True, max_length=2000, verbose_name='scope')),
                 ('certifying', models.BooleanField(default=True, help_text="Its results are public. A practice suite's are private.")),
                 ('allows_uploads', models.BooleanField(default=True, help_text='Operators may download the inputs and upload their own evidence.')),
-                ('owner', models.ForeignKey(blank=True, editable=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='suites', to='evaluations.operator')),
             ],
         ),
         migrations.CreateModel(

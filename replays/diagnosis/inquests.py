@@ -5,7 +5,6 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from evaluations.agents.models import Agent
 from evaluations.errors import Refused
 from evaluations.events.estimates import OVERHEAD_TOKENS, usage_of
 from evaluations.events.runs import check_may_spend
@@ -56,7 +55,7 @@ class Allowance:
             raise passes.NoReview("The passes needed more than was set aside for them.")
 
 
-def judges_on_offer(agent: Agent) -> QuerySet[Judge]:
+def judges_on_offer() -> QuerySet[Judge]:
     seated = {j.pk for panel in panels_on_offer() for j in panel.seated if not j.is_imported}
     return Judge.objects.filter(pk__in=seated).order_by("name")
 
@@ -72,7 +71,7 @@ def ask_judge(trace: Trace, judge: Judge) -> Inquest:
     operator = trace.agent.operator
     if operator:
         check_may_spend(operator)
-    if not judges_on_offer(trace.agent).filter(pk=judge.pk).exists():
+    if not judges_on_offer().filter(pk=judge.pk).exists():
         raise Refused(f"Judge {judge.name} sits on no panel that you may use.")
     if not has_failed(trace):
         raise Refused("This trace did not fail, so it has no cause to find.")

@@ -4,12 +4,9 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from evaluations.errors import Refused
 from evaluations.evidence.files import MAX_FILE_BYTES, Source
 from evaluations.ledger.admin import AddedByForm, form_page
 from evaluations.ledger.forms import StaffForm
-from evaluations.names import slug_for
-from evaluations.scoring.models import Suite
 from replays.imports.importing import Summary, import_scores
 from replays.imports.models import Import
 from replays.imports.reading import read_scores
@@ -29,8 +26,6 @@ class ImportForm(StaffForm):
 
     def save(self, by: User) -> Summary:
         data = self.cleaned_data
-        if Suite.objects.filter(name=slug_for(data["suite"]), owner__isnull=False).exists():
-            raise Refused("That is the name of an operator's own suite. Give another.")
         source = Source(data["file"].name, data["file"].read(MAX_FILE_BYTES + 1))
         scores = read_scores(source, data["low"], data["high"])
         return import_scores(scores, suite=data["suite"], panel=data["panel"])

@@ -99,7 +99,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('agent', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='dataset', serialize=False, to='evaluations.agent')),
                 ('is_scheduled', models.BooleanField(default=True, verbose_name='Promote failing traces and frequent conversations on a schedule')),
-                ('pins_scheduled', models.BooleanField(default=True, help_text='A pinned failure blocks every release until it is fixed. With this off, a case is pinned once a release passes both it and the gate.', verbose_name='Pin the cases that the schedule adds at once')),
+                ('pins_scheduled', models.BooleanField(default=False, help_text='A pinned failure blocks every release until it is fixed. With this off, a case is pinned once a release passes both it and the gate.', verbose_name='Pin the cases that the schedule adds at once')),
                 ('scheduled_limit', models.PositiveSmallIntegerField(default=500, help_text='The gate plays every case, so each one costs time and tokens in CI.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(5000)], verbose_name='Stop the schedule at this many cases')),
                 ('swept_until', models.DateTimeField(editable=False, null=True)),
             ],
@@ -162,6 +162,7 @@ class Migration(migrations.Migration):
                 ('release', models.CharField(blank=True, max_length=100)),
                 ('is_alone', models.BooleanField(help_text='Whether the trace has no other fault.')),
                 ('step', models.PositiveIntegerField(null=True)),
+                ('tool', models.CharField(blank=True, max_length=200)),
                 ('message', models.CharField(max_length=500)),
             ],
             options={
