@@ -74,6 +74,9 @@ def main() -> None:
         _run_django(arguments)
     except KeyboardInterrupt:
         sys.exit(130)
+    except BrokenPipeError:  # as under `| head`; Python would raise it again at its last flush
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
 
 
 def _run_offline(arguments: list[str]) -> int | None:

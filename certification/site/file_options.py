@@ -2,14 +2,15 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evaluations.errors import BadFile, Place, Refused
 from evaluations.evidence.files import Source
 from evaluations.evidence.readers.tools import read_tools
-from evaluations.evidence.trajectory import Recording
+from evaluations.evidence.trajectory import Recording, Tool
+from evaluations.scoring.layers import schemas
 from evaluations.scoring.layers.rules import DEFAULT_RULES, Rules
 
 if TYPE_CHECKING:
@@ -31,7 +32,19 @@ def rules_from(options: Namespace, rules: Rules = DEFAULT_RULES) -> Rules:
         from evaluations.scoring.layers.rules_file import read_rules
 
         rules = read_rules(Source.at(options.rules))
-    return rules.with_tools(read_tools(Source.at(options.tools))) if options.tools else rules
+    return rules.with_tools(_sound_tools(Source.at(options.tools))) if options.tools else rules
+
+
+def _sound_tools(source: Source) -> Sequence[Tool]:
+    """A schema that cannot be applied would let every call to its tool pass."""
+    tools = read_tools(source)
+    for tool in tools:
+        for schema in filter(None, (tool.parameters, tool.returns)):
+            try:
+                schemas.checked(schema)
+            except Refused as cause:
+                raise BadFile(Place(source.name), f"the schema of {tool.name} {cause}") from cause
+    return tools
 
 
 def add_panel_arguments(parser: ArgumentParser, purpose: str) -> None:

@@ -191,3 +191,15 @@ def test_an_outcome_that_cannot_be_read_is_refused_and_not_left_out(gate):
     write_outcomes("points.csv", 85)
     with pytest.raises(Refused, match='line 2: has the outcome "85"'):
         gate("--baseline=points.csv", "--candidate=points.csv")
+
+
+def test_an_agent_that_would_not_be_run_is_refused(gate):
+    with pytest.raises(Refused, match="not both"):
+        gate(*SAME, "--agent=desk.py:agent")
+
+
+def test_a_tool_schema_that_could_not_be_applied_is_refused(gate):
+    tool = {"name": "get_order", "parameters": {"type": "dictionary"}}
+    Path("tools.json").write_text(json.dumps([tool]))
+    with pytest.raises(Refused, match=r"tools\.json.*get_order is not a JSON Schema"):
+        gate(*SAME, "--tools=tools.json")

@@ -66,6 +66,8 @@ def _check_sides(options: Namespace) -> None:
         raise Refused(
             "Give --baseline and --candidate, or an agent with a --dataset or a --server."
         )
+    if options.candidate and (options.agent or options.endpoint or options.model):
+        raise Refused("Give the --candidate's runs or an agent to run, and not both.")
     if bool(options.server) != bool(options.release):
         raise Refused("Give --server URL together with the --release NAME to record there.")
     if options.dataset_version is not None and (options.dataset or options.candidate):
