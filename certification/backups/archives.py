@@ -58,7 +58,8 @@ def restore(path: Path, *, replace: bool = False, track: Track = iter) -> dict[s
             _check_fit(manifest, Place(str(path)))
             files = _files_to_restore(archive)
             _check_harmless(files, replace)
-            with signing.signing_lock():
+            # References are checked once, at the end. Row by row, SQLite takes quadratic time.
+            with signing.signing_lock(), connection.constraint_checks_disabled():
                 _restore_rows(archive, manifest["rows"], track)
                 signing.checkpoint_path().unlink(missing_ok=True)
                 for target, data in files.items():
