@@ -138,6 +138,7 @@ class EventQuerySet(models.QuerySet["Event"]):
             "panel",
             "evidence__agent_version",
             "evidence__suite_version__suite",
+            "evidence__suite_version__rubric",
             "replay_of__panel",
         )
 
@@ -241,7 +242,8 @@ class Event(Logged):
         submitted, scored = (
             f"{day.day} {day:%B %Y}" for day in (self.evidence.submitted_at, self.recorded_at)
         )
-        seats = len(self.panel.spec.judges)
+        is_judged = self.evidence.suite_version.rubric.spec.judged
+        seats = len(self.panel.spec.judges) if is_judged else 0
         panel = f"panel {self.panel.name} ({seats} judge{'s' * (seats > 1)})"
         return (
             f"This score is for behaviour {origin} on {submitted}, and scored on {scored} by "

@@ -109,6 +109,8 @@ def test_checks_alone_need_no_panel(world):
     )
     assert (event.composite, world.server.requests) == (75, [])
     assert world.certify(event).tier == "Silver"
+    named = prepare_submission(version.suite, given, world.spring)
+    assert "deterministic checks" in world.finish(submit(find_or_create_agent("b"), named)).notice
 
 
 def test_an_event_commits_to_its_judgments_and_its_rule(world):
