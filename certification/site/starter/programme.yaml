@@ -34,6 +34,6 @@ suites:
       so an agent may have seen them.
   - name: practice
     rubric: dependable-assistant
-    cases: practice.jsonl
+    cases: practice.jsonl # half have no reference, so that operators may read the reasons
     certifying: false
     description: One case of each kind in the starter suite, for private trial runs.
