@@ -13,9 +13,8 @@ from evaluations.events.models import Event
 from evaluations.programme.models import Programme
 from evaluations.scoring.arithmetic import shown
 from evaluations.scoring.models import Suite
+from evaluations.scoring.specs import JUDGES_TO_CERTIFY
 from replays.judges.integrity import flag_on
-
-JUDGES_TO_CERTIFY = 3
 
 
 def canonical_event(agent: Agent, suite: Suite) -> Event | None:

@@ -53,6 +53,7 @@ class JudgingCommand(RejudgeCommand):
         lines = [describe_result(event)]
         if event["status"] != "conclusive":
             lines.append("Inconclusive: too few cases were scored for this to count.")
+            lines.append("Mend the judges, then `rejudge replay` it.")
         if event["standing"] != "official":
             lines.append(f"This is a {event['standing']} event, so it does not count.")
         if disclosure := event["disclosure"]:

@@ -39,7 +39,7 @@ def estimate(transcripts: Sequence[Transcript], rubric: RubricSpec, panel: Panel
         return result
     if not panel.seated:
         raise Refused(f"Panel {panel.name} has no judges, and the rubric needs some.")
-    if any(judge.is_imported for judge in panel.seated):
+    if panel.is_imported:
         raise Refused(f"Panel {panel.name} is known only from imported scores. Name another.")
     spoken = [transcript for transcript in transcripts if not transcript.is_silent]
     # Sizes only: the texts would be a second copy of all the evidence.

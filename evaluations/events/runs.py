@@ -116,7 +116,10 @@ def adopted_panel(suite: Suite) -> Panel:
     if adoption.panel:
         return adoption.panel
     if adoption.version.rubric.spec.judged:
-        raise Refused(f"Suite {suite} has no adopted panel yet, so staff must name one.")
+        raise Refused(
+            f"Suite {suite} has no adopted panel yet, so staff must name one: in admin, or with "
+            "--panel. The first that is used is adopted."
+        )
     return definitions.empty_panel()
 
 

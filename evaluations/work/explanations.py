@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Count, Sum
+from django.db.models import Count, Min, Sum
 
 from evaluations.work.calls import Cause
 from evaluations.work.models import Chunk, Job, Lane
@@ -39,10 +39,10 @@ def explain(job: Job) -> Iterator[str]:
         )
     if hasattr(job, "run"):
         failed = job.run.judgments.exclude(status="ok").order_by("judge__name", "status")
-        for judge, status, count in failed.values_list("judge__name", "status").annotate(
-            count=Count("pk")
-        ):
-            yield f"Judge {judge} gave no verdict on {count:,} cases: {status.replace('_', ' ')}."
+        kinds = failed.values_list("judge__name", "status").annotate(Count("pk"), Min("detail"))
+        for judge, status, count, example in kinds:
+            cases = f"{count:,} case{'s' * (count > 1)}"
+            yield f"Judge {judge} gave no verdict on {cases}: {status.replace('_', ' ')}. {example}"
 
 
 def _limits(lane: Lane) -> str:
