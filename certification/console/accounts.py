@@ -24,6 +24,11 @@ logger = logging.getLogger(__name__)
 _UNSENT = "The e-mail could not be sent, because of a fault in our mail server. Try again later."
 
 
+def display_name(user: Any) -> str:
+    """Those who sign up never choose a username."""
+    return str(user.email or user.username)
+
+
 class AccountAdapter(DefaultAccountAdapter):
     def get_client_ip(self, request: HttpRequest) -> str:
         return client_address(request)

@@ -3,8 +3,8 @@ from typing import Any
 from django import forms
 from django.db.models import Exists, OuterRef, QuerySet
 
+from certification.console.forms import Form
 from certification.traces.forms import title_of
-from evaluations.agents.models import Agent
 from evaluations.scoring.layers import LAYERS, OUTCOME
 from replays.diagnosis.feed.clustering import TOOL
 from replays.diagnosis.inquests import judges_on_offer
@@ -15,7 +15,7 @@ STATES = [("", "Unresolved"), ("resolved", "Resolved"), ("all", "All")]
 SOURCES = [(name, title_of(name)) for name in (*LAYERS, TOOL, OUTCOME)]
 
 
-class FilterForm(forms.Form):
+class FilterForm(Form):
     state = forms.ChoiceField(choices=STATES, required=False)
     layer = forms.ChoiceField(choices=[("", "Any"), *SOURCES], required=False)
     release = forms.CharField(max_length=100, required=False)
@@ -33,14 +33,14 @@ def narrowed(clusters: QuerySet[Cluster], asked: dict[str, Any]) -> QuerySet[Clu
     return clusters.filter(**{name: asked[name] for name in ("layer", "code") if asked.get(name)})
 
 
-class JudgeForm(forms.Form):
-    def __init__(self, data: Any, agent: Agent) -> None:
+class JudgeForm(Form):
+    def __init__(self, data: Any) -> None:
         super().__init__(data)
-        self.judges = judges_on_offer(agent)
+        self.judges = judges_on_offer()
         self.fields["judge"] = forms.ModelChoiceField(self.judges, empty_label=None)
 
 
-class NoteForm(forms.Form):
+class NoteForm(Form):
     note = forms.CharField(
         label="What did you change?",
         max_length=MAX_NOTE,

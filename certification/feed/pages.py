@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -11,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from certification.console.access import MemberRequest, member_page, own_agent
 from certification.console.pages.shared import reporting
 from certification.feed.forms import SOURCES, FilterForm, narrowed
+from certification.oracle.paging import page_of
 from certification.site.charts import Axis
 from replays.diagnosis.feed import promoting, reading, resolving
 from replays.diagnosis.models import Cluster
@@ -24,7 +24,7 @@ def feed(request: MemberRequest, slug: str) -> HttpResponse:
     form = FilterForm(request.GET)
     form.is_valid()
     clusters = narrowed(reading.ranked(agent), form.cleaned_data)
-    page = Paginator(clusters, CLUSTERS_A_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, clusters, CLUSTERS_A_PAGE)
     states = Counter(dict(agent.clusters.values_list("state").annotate(Count("pk")).order_by()))
     context = {
         "agent": agent,
@@ -56,7 +56,7 @@ def cluster(request: MemberRequest, slug: str, key: str) -> HttpResponse:
         "entry": entry,
         "bars": _bars(entry),
         "example": members.filter(trace=found.representative_id).first(),
-        "page": Paginator(members, TRACES_A_PAGE).get_page(request.GET.get("page")),
+        "page": page_of(request, members, TRACES_A_PAGE),
         "releases": reading.by_release(found),
         "case": agent.dataset_cases.filter(key=found.case, retired_in=None).first(),
         "layers": dict(SOURCES),

@@ -2,7 +2,6 @@
 
 from itertools import chain
 
-from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -11,6 +10,7 @@ from certification.console.access import MemberRequest, member_page, own_agent
 from certification.console.pages.shared import posted, reporting
 from certification.feed.forms import SOURCES, NoteForm
 from certification.feed.pages import who
+from certification.oracle.paging import page_of
 from evaluations.agents.models import Agent
 from replays.diagnosis.models import ReleaseRecord
 from replays.diagnosis.releases.recording import add_note
@@ -32,7 +32,7 @@ def records_of(agent: Agent) -> QuerySet[ReleaseRecord]:
 @member_page
 def records(request: MemberRequest, slug: str) -> HttpResponse:
     agent = own_agent(request, slug)
-    page = Paginator(records_of(agent), RECORDS_A_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, records_of(agent), RECORDS_A_PAGE)
     context = {"agent": agent, "page": page, "layers": dict(SOURCES)}
     return render(request, "feed/releases.html", context)
 

@@ -134,6 +134,7 @@ ACCOUNT_LOGIN_ON_EMAIL_CONFIRMATION = True
 ACCOUNT_EMAIL_NOTIFICATIONS = True
 ACCOUNT_REAUTHENTICATION_REQUIRED = True
 ACCOUNT_MAX_EMAIL_ADDRESSES = 3
+ACCOUNT_USER_DISPLAY = "certification.console.accounts.display_name"
 MFA_ADAPTER = "certification.console.accounts.TwoFactorAdapter"
 
 # Log-in limits and used two-factor codes are kept here, so every process must see the same one.
