@@ -1,13 +1,13 @@
 """The oracle's score with its lineage, beside MLflow's run with its metrics, on one PostgreSQL.
 
 Name the server in TEST_DATABASE_URL. It needs `wrk`, which asks for random records on 16
-connections. Half of Rejudge's reads have an `as_of`.
+connections. Half of Rejudge's reads have an `as_of`. Each figure is the median of five rounds.
 """
 
 import argparse
 import json
 import random
-import re
+import statistics
 import subprocess
 import tempfile
 import urllib.request
@@ -16,6 +16,7 @@ from pathlib import Path
 from benchmarks import harness
 
 MLFLOW_RUNS = 500
+ROUNDS = 5
 _SCRIPT = """
 local paths = {}
 for line in io.lines("%s") do paths[#paths + 1] = line end
@@ -32,12 +33,22 @@ def load(name: str, url: str, paths: list[str], seconds: int) -> int:
     with tempfile.TemporaryDirectory() as folder:
         (listing := Path(folder, "paths")).write_text("\n".join(paths))
         (script := Path(folder, "random.lua")).write_text(_SCRIPT % listing)
-        for duration in (3, seconds):  # the first warms up
-            command = ["wrk", "-t1", "-c16", f"-d{duration}s", "-s", script, url]
-            output = subprocess.check_output(command, text=True)
-    rate, p99, errors = map(int, re.search(r"RESULT (\d+) (\d+) (\d+)", output).groups())
-    print(f"{name:8} {rate:5} reads/s, p99 {p99} ms, {errors} errors", flush=True)
+        command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-s", script, url]
+        _warm_up, *outputs = (subprocess.check_output(command) for _ in range(1 + ROUNDS))
+    results = [map(int, output.rpartition(b"RESULT")[2].split()) for output in outputs]
+    rates, p99s, errors = zip(*results, strict=True)
+    rate, p99 = statistics.median(rates), statistics.median(p99s)
+    spread = f"{min(rates)} to {max(rates)}"
+    print(f"{name}: {rate} reads/s ({spread}), p99 {p99} ms, {sum(errors)} errors", flush=True)
     return rate
+
+
+def paths_to(events) -> list[str]:
+    moments = list(events.values_list("agent__slug", "recorded_at"))
+    return [
+        f"/api/v1/agents/{slug}/score" + f"?as_of={at:%Y-%m-%dT%H:%M:%S.%fZ}" * (place % 2)
+        for place, (slug, at) in enumerate(random.Random(0).choices(moments, k=50_000))
+    ]
 
 
 def time_rejudge(agents: int, events: int, seconds: int) -> int:
@@ -48,14 +59,12 @@ def time_rejudge(agents: int, events: int, seconds: int) -> int:
         from evaluations.events.models import Event
 
         populate(agents, events)
-        moments = list(Event.objects.counting().values_list("agent__slug", "recorded_at"))
-        paths = [
-            f"/api/v1/agents/{slug}/score" + f"?as_of={at:%Y-%m-%dT%H:%M:%S.%fZ}" * (place % 2)
-            for place, (slug, at) in enumerate(random.Random(0).choices(moments, k=50_000))
-        ]
+        everyone = paths_to(Event.objects.counting())
+        certified = paths_to(Event.objects.counting().filter(agent__certificates__isnull=False))
         connection.close()
         with installed.serving("serve", "--web-processes=2") as site:
-            return load("Rejudge", site.url, paths, seconds)
+            load("Rejudge, certified agents alone", site.url, certified, seconds)
+            return load("Rejudge", site.url, everyone, seconds)
 
 
 def time_mlflow(seconds: int) -> int:
@@ -83,7 +92,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agents", type=int, default=10_000)
     parser.add_argument("--events", type=int, default=200_000)
-    parser.add_argument("--seconds", type=int, default=10)
+    parser.add_argument("--seconds", type=int, default=5)
     options = parser.parse_args()
     theirs = time_mlflow(options.seconds)
     ours = time_rejudge(options.agents, options.events, options.seconds)

@@ -1,7 +1,7 @@
 """Querysets that are compiled once and run many times, for the few reads that must be quick.
 
-Django takes far longer to build a query with many joins than the database takes to answer it.
-Only the SQL is kept here, never a result, so an answer cannot be stale.
+Django takes far longer to build a query with many joins, and PostgreSQL to plan it, than it takes
+to run. Only the SQL and its plan are kept, never a result, so an answer cannot be stale.
 """
 
 from collections.abc import Callable, Iterator
@@ -87,6 +87,11 @@ class _Plan:
         connection = connections[DEFAULT_DB_ALIAS]
         ready = [_FIELDS[_type(value)].get_db_prep_value(value, connection) for value in values]
         with connection.cursor() as cursor:
+            if connection.vendor == "postgresql":
+                from django.db.backends.postgresql.base import ServerBindingCursor
+
+                # Django's usual cursor writes values into the SQL, which is then planned anew.
+                cursor.cursor = ServerBindingCursor(connection.connection)
             cursor.execute(
                 self.sql, [ready[p.place] if type(p) is _Slot else p for p in self.params]
             )

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cached_property
-from uuid import UUID
+from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery, Value
+from django.utils import timezone
 from django.utils.dateparse import parse_datetime
 
 from certification.certificates.models import Certificate, Tier
@@ -13,7 +14,7 @@ from certification.oracle.freshness import Freshness
 from evaluations.agents.models import Agent
 from evaluations.errors import Refused, listed
 from evaluations.events.models import Event, EventQuerySet
-from evaluations.events.runs import count_attempts
+from evaluations.events.runs import attempts_made, count_attempts
 from evaluations.ledger import log
 from evaluations.ledger.locks import shared_now
 from evaluations.names import slug_for
@@ -32,6 +33,10 @@ class NoScore(Refused):
 class Score:
     event: Event
     as_of: datetime | None = None
+    # What the query that found the event learnt on its way, which spares further ones.
+    known_attempts: int | None = None
+    may_be_certified: bool = True
+    may_be_flagged: bool = True
 
     @property
     def view(self) -> str:
@@ -39,13 +44,17 @@ class Score:
 
     @cached_property
     def moment(self) -> datetime:
-        return self.as_of or max(shared_now(), self.event.recorded_at)
+        """For ages, in days, which this host's clock is good enough for."""
+        return self.as_of or max(timezone.now(), self.event.recorded_at)
 
     @cached_property
     def certificates(self) -> list[Certificate]:
         """All that had been issued on this suite, newest first."""
+        if not self.may_be_certified:
+            return []
         # Given the suite as well, SQLite would search its certificates and not the agent's few.
-        issued = _certificates(self.event.agent_id, self.moment)
+        at = self.as_of or max(shared_now(), self.event.recorded_at)
+        issued = _certificates(self.event.agent_id, at)
         return [held for held in issued if held.suite_id == self.event.suite_id]
 
     @property
@@ -55,15 +64,16 @@ class Score:
 
     @cached_property
     def attempts(self) -> int:
-        return count_attempts(self.event.agent, self.event.suite, at=self.as_of)
+        event = self.event
+        return self.known_attempts or count_attempts(event.agent, event.suite, at=self.as_of)
 
     @cached_property
     def flag(self) -> Flag | None:
         """An open integrity flag on the score's event, or on that of its live certificate."""
+        if not self.may_be_flagged:
+            return None
         held = self.certificate
         events = [self.event, held.event] if held and held.is_live else [self.event]
-        if not _any_flag([event.pk for event in events]):
-            return None
         return next(filter(None, (flag_on(event, self.as_of) for event in events)), None)
 
     @cached_property
@@ -78,14 +88,15 @@ def find_score(
     if as_of:
         log.settle(as_of)
     canonical = list(events.filter(agent=agent).canonical(as_of).with_lineage())
-    return _choose(canonical, agent.name, suite, as_of)
+    return Score(_choose(canonical, agent.name, suite, as_of), as_of)
 
 
 def public_score(slug: str, suite: str | None = None, as_of: datetime | None = None) -> Score:
     """`find_score` for strangers. This is the oracle's hot path."""
     if as_of:
         log.settle(as_of)
-    return _choose(_canonical(slug, as_of or _END_OF_TIME), slug, suite, as_of)
+    event: Any = _choose(_canonical(slug, as_of or _END_OF_TIME), slug, suite, as_of)
+    return Score(event, as_of, event.attempts, bool(event.is_certified), bool(event.is_flagged))
 
 
 def certificate_to_show(newest_first: list[Certificate]) -> Certificate | None:
@@ -116,7 +127,24 @@ def borderline(event: Event, tiers: list[Tier]) -> list[Tier]:
 
 @prepared
 def _canonical(slug: str, at: datetime) -> EventQuerySet:
-    return Event.objects.public().filter(agent__slug=slug).canonical(at).with_lineage()
+    agent = OuterRef("agent")
+    # The agent must be among the first joins: PostgreSQL reorders only eight at a time.
+    return (
+        Event.objects.public()
+        .filter(agent__slug=slug)
+        .canonical(at)
+        .with_lineage()
+        .annotate(
+            attempts=attempts_made(agent, OuterRef("suite"), at=at),
+            is_certified=_any(Certificate.objects.filter(agent=agent)),
+            is_flagged=_any(Flag.objects.filter(event__agent=agent)),
+        )
+    )
+
+
+def _any(rows: QuerySet[Any]) -> Subquery:
+    """True or None. For EXISTS, PostgreSQL would hash the whole table on every read."""
+    return Subquery(rows.order_by().values(found=Value(True))[:1])
 
 
 @prepared
@@ -124,12 +152,7 @@ def _certificates(agent: int, at: datetime) -> QuerySet[Certificate]:
     return Certificate.objects.filter(agent=agent).with_state(at).with_lineage()
 
 
-@prepared
-def _any_flag(events: list[UUID]) -> QuerySet[Flag]:
-    return Flag.objects.filter(event__id__in=events)[:1]
-
-
-def _choose(canonical: list[Event], agent: str, suite: str | None, as_of: datetime | None) -> Score:
+def _choose(canonical: list[Event], agent: str, suite: str | None, as_of: datetime | None) -> Event:
     if suite:
         suite = slug_for(suite)
         canonical = [event for event in canonical if event.suite.name == suite]
@@ -142,4 +165,4 @@ def _choose(canonical: list[Event], agent: str, suite: str | None, as_of: dateti
         where = f" on {suite}" if suite else ""
         when = f" as of {as_of:%Y-%m-%d %H:%M:%S} UTC" if as_of else ""
         raise NoScore(f"{agent} has no conclusive score{where}{when}.")
-    return Score(canonical[0], as_of)
+    return canonical[0]

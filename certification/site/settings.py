@@ -163,6 +163,9 @@ if _database["ENGINE"] == "django.db.backends.sqlite3":
         "timeout": 30,
         "init_command": "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON",
     }
+else:
+    # Only the statements of evaluations/prepared.py are sent in a form that can be prepared.
+    _database.setdefault("OPTIONS", {}).setdefault("prepare_threshold", 1)
 DATABASES = {"default": {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True, **_database}}
 
 REST_FRAMEWORK = {

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db.models import Func, IntegerField, Q, QuerySet, Subquery
+from django.db.models import Expression, Func, IntegerField, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from evaluations.agents.models import Agent, AgentVersion, Operator
@@ -20,7 +20,6 @@ from evaluations.evidence.intake import Draft, draft_evidence
 from evaluations.evidence.models import Evidence
 from evaluations.evidence.trajectory import Recording
 from evaluations.ledger.locks import Lock, locked
-from evaluations.prepared import prepared
 from evaluations.programme.models import Programme
 from evaluations.scoring import definitions
 from evaluations.scoring.models import Judge, Panel, Suite
@@ -29,7 +28,6 @@ from evaluations.work import jobs
 from evaluations.work.calls import Cause
 from evaluations.work.models import Job
 
-_LONG_AGO, _FAR_OFF = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 _AS_BEFORE = Declaration()
 
 
@@ -159,19 +157,24 @@ def attempts_left(agent: Agent, suite: Suite) -> int | None:
 def count_attempts(
     agent: Agent, suite: Suite, *, since: datetime | None = None, at: datetime | None = None
 ) -> int:
+    made = attempts_made(agent.pk, suite.pk, since=since, at=at)
+    return int(Agent.objects.values_list(made, flat=True).get(pk=agent.pk))
+
+
+def attempts_made(
+    agent: int | OuterRef,
+    suite: int | OuterRef,
+    *,
+    since: datetime | None = None,
+    at: datetime | None = None,
+) -> Expression:
     """A capture counts from its start, whatever comes of it: the agent has seen the cases."""
-    return int(_attempts(agent.pk, suite.pk, since or _LONG_AGO, at or _FAR_OFF)[0].attempts)
-
-
-@prepared
-def _attempts(agent: int, suite: int, since: datetime, at: datetime) -> QuerySet[Any]:
-    """Prepared, because every read of a public score gives this number."""
     within = Q(agent=agent, suite_version__suite=suite)
-    within &= Q(submitted_at__gt=since, submitted_at__lte=at)
+    within &= Q(submitted_at__gt=since) if since else Q()
+    within &= Q(submitted_at__lte=at) if at else Q()
     uploads = Evidence.objects.filter(within, capture=None)
     uploads = uploads.exclude(provenance=Evidence.Provenance.IMPORTED)
-    made = _count(uploads) + _count(Capture.objects.filter(within))
-    return Agent.objects.filter(pk=agent).only("pk").annotate(attempts=made)
+    return _count(uploads) + _count(Capture.objects.filter(within))
 
 
 def _count(rows: QuerySet[Any]) -> Subquery:

@@ -3,10 +3,13 @@
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.db.models import QuerySet
+
 from evaluations.errors import Refused
 from evaluations.ledger import canonical, merkle, tree
 from evaluations.ledger.locks import Lock, locked, shared_now
 from evaluations.ledger.models import Leaf
+from evaluations.prepared import prepared
 
 FORMAT = 1
 
@@ -51,4 +54,9 @@ def settle(moment: datetime) -> None:
 
 
 def _head() -> tuple[int, datetime] | None:
-    return Leaf.objects.order_by("-index").values_list("index", "recorded_at").first()
+    return next(((leaf.index, leaf.recorded_at) for leaf in _last_leaf()), None)
+
+
+@prepared
+def _last_leaf() -> QuerySet[Leaf]:
+    return Leaf.objects.order_by("-index").only("recorded_at")[:1]

@@ -65,14 +65,18 @@ def accounts_for(events: Iterable[Event]) -> dict[UUID, Account]:
     scored = [e for e in events if e.composite is not None and e.standing != Standing.CANARY]
     if not scored:
         return {}
-    awaited = _awaited_panels(scored)
-    comparisons = {row.pk: row for row in _comparisons([event.pk for event in scored])}
+    outlooks = _outlooks([event.pk for event in scored])
+    awaited = _awaited_panels(outlooks)
+    compared = [outlook.pk for outlook in outlooks if outlook.is_compared]
+    comparisons = {row.pk: row for row in _comparisons(compared)} if compared else {}
     others = _OtherAgents(scored)
 
     def account(event: Event) -> Account:
         original, panel = event.original, awaited.get(event.pk)
         is_rejudged = original.panel.digest != event.panel.digest and original.composite is not None
         comparison = comparisons.get(event.pk)
+        if panel and panel.digest == event.panel.digest:
+            panel = None
         return Account(
             event,
             forecast=others.estimate(event, event, panel) if panel else None,
@@ -93,17 +97,11 @@ def _change(event: Event, comparison: Comparison, others: "_OtherAgents") -> Cha
     return Change(before, control, new - old, split)
 
 
-def _awaited_panels(events: list[Event]) -> dict[UUID, Panel]:
+def _awaited_panels(outlooks: list[Any]) -> dict[UUID, Panel]:
     """For each event, its suite's adopted panel, unless that has judged the evidence."""
-    panel_ids = {event.pk: event.adopted for event in _awaiting([event.pk for event in events])}
+    panel_ids = {row.pk: row.adopted for row in outlooks if row.adopted and not row.is_judged}
     panels = {p.pk: p for p in _panels(list(set(panel_ids.values())))} if panel_ids else {}
-    return {
-        event.pk: panel
-        for event in events
-        if event.pk in panel_ids
-        and (panel := panels.get(panel_ids[event.pk]))
-        and panel.digest != event.panel.digest
-    }
+    return {event: panels[panel] for event, panel in panel_ids.items()}
 
 
 class _OtherAgents:
@@ -141,7 +139,8 @@ def _comparisons(events: list[UUID]) -> QuerySet[Comparison]:
 
 
 @prepared
-def _awaiting(events: list[UUID]) -> QuerySet[Any]:
+def _outlooks(events: list[UUID]) -> QuerySet[Any]:
+    """For each event, what else there is to look up."""
     adoption = Adoption.objects.filter(suite=OuterRef("suite")).order_by("-pk")
     judged = Event.objects.filter(
         evidence=OuterRef("evidence"), panel__digest=OuterRef("adopted_hash"), status="conclusive"
@@ -150,8 +149,11 @@ def _awaiting(events: list[UUID]) -> QuerySet[Any]:
         Event.objects.filter(pk__in=events)
         .only("pk")
         .alias(adopted_hash=Subquery(adoption.values("panel__digest")[:1]))
-        .annotate(adopted=Subquery(adoption.values("panel")[:1]))
-        .filter(~Exists(judged), adopted__isnull=False)
+        .annotate(
+            adopted=Subquery(adoption.values("panel")[:1]),
+            is_judged=Exists(judged),
+            is_compared=Exists(Comparison.objects.filter(event=OuterRef("pk"))),
+        )
     )
 
 
