@@ -88,10 +88,10 @@ class _Plan:
         ready = [_FIELDS[_type(value)].get_db_prep_value(value, connection) for value in values]
         with connection.cursor() as cursor:
             if connection.vendor == "postgresql":
-                from django.db.backends.postgresql.base import ServerBindingCursor
+                import psycopg
 
                 # Django's usual cursor writes values into the SQL, which is then planned anew.
-                cursor.cursor = ServerBindingCursor(connection.connection)
+                cursor.cursor = psycopg.Cursor(connection.connection)
             cursor.execute(
                 self.sql, [ready[p.place] if type(p) is _Slot else p for p in self.params]
             )

@@ -9,6 +9,7 @@ from certification.certificates.decisions import revoke
 from evaluations.agents.versions import Declaration, declare_version
 from evaluations.events.models import Event
 from evaluations.scoring import definitions
+from replays.campaigns.withdrawals import withdraw_judge
 from replays.judges.models import Flag, Withdrawal
 
 HELPER = "/api/v1/agents/helper"
@@ -150,3 +151,26 @@ def test_the_schema_is_valid_and_raises_no_warning(db, client):
     page = client.get("/api/docs/").text
     assert "max_evidence_age_days" in page
     assert "<script" not in page
+
+
+def test_a_score_that_is_read_again_and_again_is_never_stale(world, client):
+    def read():
+        # Often enough for PostgreSQL to settle on one plan.
+        answers = [client.get(f"{HELPER}/score").json() for _ in range(8)]
+        assert answers == answers[:1] * 8
+        score = answers[0]
+        held, is_flagged = score["certificate"], bool(score["integrity_flag"])
+        return score["composite"], score["attempts"], held and held["state"], is_flagged
+
+    original = world.evaluate(9)
+    assert read() == (90, 1, None, False)
+    world.certify(original)
+    assert read() == (90, 1, "active", False)
+    world.replay(original)
+    assert read() == (80, 1, "under_review", False)
+    world.evaluate(7)
+    assert read() == (70, 2, "under_review", False)
+    withdraw_judge(
+        world.spring.seated[0], "compromised", substitute=world.judge("s"), reason="Bad."
+    )
+    assert read() == (70, 2, "under_review", True)
