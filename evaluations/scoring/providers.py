@@ -9,6 +9,7 @@ import gc
 import os
 from functools import cache, reduce
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from evaluations.scoring import catalogue
 from evaluations.scoring.specs import JudgeSpec
@@ -59,6 +60,16 @@ def count_tokens(text: str) -> int:
     return len(library().encoding.encode(text, disallowed_special=()))
 
 
+def _is_proxied(url: str) -> bool:
+    """LiteLLM follows HTTPS_PROXY and NO_PROXY, which the direct path does not."""
+    from urllib.request import getproxies, proxy_bypass
+
+    address = urlsplit(url)
+    return (
+        address.scheme == "https" and "https" in getproxies() and not proxy_bypass(address.netloc)
+    )
+
+
 class Line:
     """The way to one judge, with everything but the messages settled."""
 
@@ -83,7 +94,11 @@ class Line:
         self.parameters: dict[str, Any] = {
             name: value for name, value in sent.items() if name not in ("extra_body", "stream")
         }
-        self._is_direct = judge.provider == "openai" and catalogue.speaks_chat(judge.model)
+        self._is_direct = (
+            judge.provider == "openai"
+            and catalogue.speaks_chat(judge.model)
+            and not _is_proxied(judge.endpoint.get("api_base", _OPENAI_API))
+        )
 
     async def send(self, http: "aiohttp.ClientSession", messages: Messages) -> Response:
         if self._is_direct:

@@ -1,7 +1,10 @@
 """The direct call path, held to what LiteLLM's `acompletion` sends."""
 
 import asyncio
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,7 +13,7 @@ from evaluations.scoring.replies import read_reply
 from evaluations.scoring.specs import JudgeSpec
 from evaluations.work.calls import Paused
 from evaluations.work.http import open_http
-from tests.support.server import Reply, error
+from tests.support.server import Reply, error, free_port
 from tests.support.world import KEY, RUBRIC
 
 MESSAGES = [{"role": "system", "content": "Judge."}, {"role": "user", "content": "é worth 8"}]
@@ -50,6 +53,20 @@ def test_both_paths_send_the_same_request(judges, model, options):
         k: v for k, v in direct.body.items() if k not in ("model", "messages")
     } == line.parameters
     assert [read_reply(reply, RUBRIC).scores for reply in replies] == [{"quality": 8}] * 2
+
+
+def test_a_judge_is_reached_through_the_https_proxy(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy, ThreadPoolExecutor() as pool:
+        for name in ("HTTPS_PROXY", "https_proxy"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        for name in ("NO_PROXY", "no_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        judge = f"127.0.0.1:{free_port()}"
+        pool.submit(send, line_to(SimpleNamespace(url=f"https://{judge}/v1"), "openai/m"))
+        proxy.settimeout(30)
+        with proxy.accept()[0] as tunnel:
+            assert tunnel.recv(100).startswith(f"CONNECT {judge} ".encode())
+            tunnel.sendall(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
 
 
 def test_another_providers_protocol_goes_through_litellm(judges):
