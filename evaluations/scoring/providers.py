@@ -64,10 +64,8 @@ def _is_proxied(url: str) -> bool:
     """LiteLLM follows HTTPS_PROXY and NO_PROXY, which the direct path does not."""
     from urllib.request import getproxies, proxy_bypass
 
-    address = urlsplit(url)
-    return (
-        address.scheme == "https" and "https" in getproxies() and not proxy_bypass(address.netloc)
-    )
+    scheme, host, *_ = urlsplit(url)
+    return scheme == "https" and scheme in getproxies() and not proxy_bypass(host)
 
 
 class Line:
