@@ -88,5 +88,7 @@ class ShadowSerializer(serializers.Serializer):
     better_traces = serializers.IntegerField(default=0)
     diverged_traces = serializers.IntegerField(default=0)
     unplayable_traces = serializers.IntegerField(default=0)
-    decision = serializers.JSONField(default=None, help_text="Over those played in full.")
-    path = serializers.CharField(default=None)
+    decision = serializers.JSONField(
+        default=None, allow_null=True, help_text="Over those played in full."
+    )
+    path = serializers.CharField(default=None, allow_null=True)

@@ -90,7 +90,7 @@ class DiagnosisView(FeedView):
     @extend_schema(responses=serializers.DiagnosisSerializer)
     def get(self, request: Request, slug: str, otel_id: str) -> Response:
         """A trace's ranked causes, and a judge's if one was asked. None if it did not fail."""
-        trace = self.trace()
+        trace = self.named_trace()
         causes = diagnose_trace(trace).causes if has_failed(trace) else []
         found = {
             "causes": [cause.document() for cause in causes],
@@ -101,14 +101,14 @@ class DiagnosisView(FeedView):
     @extend_schema(responses={202: None})
     def post(self, request: Request, slug: str, otel_id: str) -> Response:
         """Ask a judge. The trace's text goes to its provider, and your budget pays."""
-        trace = self.trace()
+        trace = self.named_trace()
         judges = {judge.name: judge for judge in inquests.judges_on_offer()}
         if not (judge := judges.get(self.given().validated_data["judge"])):
             raise Refused(f"Name one of these judges: {listed(judges) or 'there are none'}.")
         inquests.ask_judge(trace, judge)
         return Response(status=202)
 
-    def trace(self) -> Trace:
+    def named_trace(self) -> Trace:
         return own_trace(self.agent(), self.kwargs["otel_id"])
 
 

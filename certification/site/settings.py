@@ -173,6 +173,7 @@ REST_FRAMEWORK = {
     # Not DRF's default, whose basic authentication would be a way round two-factor.
     "DEFAULT_AUTHENTICATION_CLASSES": [],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_METADATA_CLASS": None,  # the schema describes the API, and OPTIONS does not
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "certification.site.views.api_error",
 }

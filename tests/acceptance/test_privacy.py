@@ -75,6 +75,12 @@ def test_every_route_answers_its_own_audience_alone_and_leaks_nothing(filled):
             if not is_right:
                 faults.append(f"{who} gets {response.status_code} from {route.address}")
 
+    for route in listed:
+        if route.audience and route.address.startswith("/api/"):
+            for method in ("OPTIONS", "TRACE"):
+                if not is_refusal(visit(min(route.audience), route, method)):
+                    faults.append(f"{method} is answered at {route.address}")
+
     # One's own agent in the address must not open another's event, run, trace or case.
     for route in listed:
         if route.names_a_thing and "/agents/desk/" in route.address:
