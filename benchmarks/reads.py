@@ -34,7 +34,8 @@ def load(name: str, url: str, paths: list[str], seconds: int) -> int:
         (listing := Path(folder, "paths")).write_text("\n".join(paths))
         (script := Path(folder, "random.lua")).write_text(_SCRIPT % listing)
         command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-s", script, url]
-        _warm_up, *outputs = (subprocess.check_output(command) for _ in range(1 + ROUNDS))
+        # As many again come first, because MLflow takes that long to reach its speed.
+        outputs = [subprocess.check_output(command) for _ in range(2 * ROUNDS)][ROUNDS:]
     results = [map(int, output.rpartition(b"RESULT")[2].split()) for output in outputs]
     rates, p99s, errors = zip(*results, strict=True)
     rate, p99 = statistics.median(rates), statistics.median(p99s)

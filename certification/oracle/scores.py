@@ -93,9 +93,11 @@ def find_score(
 
 def public_score(slug: str, suite: str | None = None, as_of: datetime | None = None) -> Score:
     """`find_score` for strangers. This is the oracle's hot path."""
-    if as_of:
+    found: list[Any] = _canonical(slug, as_of or _END_OF_TIME)
+    if as_of and not (found and as_of <= found[0].settled_until):
         log.settle(as_of)
-    event: Any = _choose(_canonical(slug, as_of or _END_OF_TIME), slug, suite, as_of)
+        found = _canonical(slug, as_of)
+    event: Any = _choose(found, slug, suite, as_of)
     return Score(event, as_of, event.attempts, bool(event.is_certified), bool(event.is_flagged))
 
 
@@ -135,6 +137,7 @@ def _canonical(slug: str, at: datetime) -> EventQuerySet:
         .canonical(at)
         .with_lineage()
         .annotate(
+            settled_until=log.settled_until(),
             attempts=attempts_made(agent, OuterRef("suite"), at=at),
             is_certified=_any(Certificate.objects.filter(agent=agent)),
             is_flagged=_any(Flag.objects.filter(event__agent=agent)),

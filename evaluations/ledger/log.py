@@ -3,13 +3,12 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Subquery
 
 from evaluations.errors import Refused
 from evaluations.ledger import canonical, merkle, tree
 from evaluations.ledger.locks import Lock, locked, shared_now
 from evaluations.ledger.models import Leaf
-from evaluations.prepared import prepared
 
 FORMAT = 1
 
@@ -53,10 +52,10 @@ def settle(moment: datetime) -> None:
         pass
 
 
+def settled_until() -> Subquery:
+    """A query that sees this time in the log needs no `settle` for a moment up to it."""
+    return Subquery(Leaf.objects.order_by("-index").values("recorded_at")[:1])
+
+
 def _head() -> tuple[int, datetime] | None:
-    return next(((leaf.index, leaf.recorded_at) for leaf in _last_leaf()), None)
-
-
-@prepared
-def _last_leaf() -> QuerySet[Leaf]:
-    return Leaf.objects.order_by("-index").only("recorded_at")[:1]
+    return Leaf.objects.order_by("-index").values_list("index", "recorded_at").first()

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, F, FilteredRelation, OuterRef, Q, QuerySet, Subquery
 
 from evaluations.events.models import Event, Standing
 from evaluations.prepared import prepared
 from evaluations.scoring.models import Adoption, Panel
 from replays.drift.curve import Population
 from replays.drift.intervals import Interval
-from replays.drift.models import Comparison, Drift, Pair
+from replays.drift.models import Comparison, Drift
 from replays.drift.split import Split
 
 
@@ -110,7 +112,7 @@ class _OtherAgents:
     def __init__(self, events: list[Event]) -> None:
         self._events = events
         self._drifts: dict[tuple[int, str, str], Drift] | None = None
-        self._own: dict[tuple[int, int], Pair] = {}
+        self._own: dict[tuple[int, int], tuple[float, float]] = {}
 
     def estimate(self, event: Event, before: Event, to_panel: Panel) -> Estimate:
         key = (event.evidence.suite_version_id, before.panel.digest, to_panel.digest)
@@ -118,17 +120,16 @@ class _OtherAgents:
         if drift := self._fetched().get(key):
             population = drift.population
             if own := self._own.get((drift.pk, event.agent_id)):
-                population = population.without(own.before, own.after)
+                population = population.without(*own)
         expected = population.predict(before.composite or 0)
         return Estimate(before, to_panel, population.size, expected)
 
     def _fetched(self) -> dict[tuple[int, str, str], Drift]:
         if self._drifts is None:
             versions = {event.evidence.suite_version_id for event in self._events}
-            drifts = _drifts(list(versions))
+            drifts = _drifts(list(versions), list({event.agent_id for event in self._events}))
             self._drifts = {(d.suite_version_id, d.from_hash, d.to_hash): d for d in drifts}
-            own = _pairs(list(versions), list({event.agent_id for event in self._events}))
-            self._own = {(pair.drift_id, pair.agent_id): pair for pair in own}
+            self._own = {(d.pk, d.agent): (d.before, d.after) for d in drifts}
         return self._drifts
 
 
@@ -163,11 +164,11 @@ def _panels(panels: list[int]) -> QuerySet[Panel]:
 
 
 @prepared
-def _drifts(versions: list[int]) -> QuerySet[Drift]:
-    return Drift.objects.filter(suite_version__id__in=versions)
-
-
-@prepared
-def _pairs(versions: list[int], agents: list[int]) -> QuerySet[Pair]:
-    drifts = Drift.objects.filter(suite_version__id__in=versions)
-    return Pair.objects.filter(drift__in=drifts, agent__id__in=agents)
+def _drifts(versions: list[int], agents: list[int]) -> QuerySet[Any]:
+    """Each drift once for each of these agents that it holds, or once if it holds none."""
+    theirs = reduce(or_, (Q(pairs__agent=agent) for agent in agents))
+    return (
+        Drift.objects.filter(suite_version__id__in=versions)
+        .alias(own=FilteredRelation("pairs", condition=theirs))
+        .annotate(agent=F("own__agent"), before=F("own__before"), after=F("own__after"))
+    )
