@@ -1,4 +1,4 @@
-FROM python:3.12-slim AS build
+FROM python:3.15-slim AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /source
 ENV UV_PROJECT_ENVIRONMENT=/opt/rejudge
@@ -7,7 +7,7 @@ RUN uv sync --locked --no-dev --no-install-project
 COPY . .
 RUN uv sync --locked --no-dev --no-editable
 
-FROM python:3.12-slim
+FROM python:3.15-slim
 RUN useradd --system rejudge && install -d -o rejudge -m 700 /data
 COPY --from=build /opt/rejudge /opt/rejudge
 ENV PATH=/opt/rejudge/bin:$PATH REJUDGE_DATA_DIR=/data REJUDGE_LOG_FORMAT=json

@@ -67,7 +67,7 @@ class Exporter(threading.Thread):
             request = urllib.request.Request(self._url, batch.SerializeToString(), self._headers)
             try:
                 urllib.request.urlopen(request, timeout=10).close()
-            except (OSError, HTTPException):
+            except OSError, HTTPException:
                 self.failures += 1
             else:
                 self.acknowledged |= {(span.trace_id.hex(), span.span_id.hex()) for span in spans}

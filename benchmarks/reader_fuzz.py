@@ -212,7 +212,7 @@ def attempt(read: Reader, source: Source) -> str:
     signal.alarm(HANG_SECONDS)
     try:
         read(source)
-    except (Refused, Invalid):
+    except Refused, Invalid:
         return "refused"
     except (Exception, Hang) as error:
         frames = traceback.extract_tb(error.__traceback__)

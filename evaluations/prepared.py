@@ -13,6 +13,7 @@ from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models import query as orm
+lazy import psycopg
 
 _FIELDS: dict[type, models.Field] = {
     int: models.BigIntegerField(),
@@ -88,8 +89,6 @@ class _Plan:
         ready = [_FIELDS[_type(value)].get_db_prep_value(value, connection) for value in values]
         with connection.cursor() as cursor:
             if connection.vendor == "postgresql":
-                import psycopg
-
                 # Django's usual cursor writes values into the SQL, which is then planned anew.
                 cursor.cursor = psycopg.Cursor(connection.connection)
             cursor.execute(

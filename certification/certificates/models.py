@@ -97,7 +97,7 @@ LIVE = (State.ACTIVE, State.UNDER_REVIEW)
 
 
 class CertificateQuerySet(models.QuerySet["Certificate"]):
-    def with_state(self, at: datetime | None = None) -> "CertificateQuerySet":
+    def with_state(self, at: datetime | None = None) -> CertificateQuerySet:
         """Certificates issued by then, with `state`, `has_lapsed` and what awaits review."""
         endings = Decision.objects.filter(ends=OuterRef("pk"))
         reviews = Review.objects.filter(certificate=OuterRef("pk"))
@@ -119,15 +119,15 @@ class CertificateQuerySet(models.QuerySet["Certificate"]):
             ),
         ).order_by("-issued_at")
 
-    def live(self, at: datetime | None = None) -> "CertificateQuerySet":
+    def live(self, at: datetime | None = None) -> CertificateQuerySet:
         return self.with_state(at).filter(Q(state__in=LIVE))
 
-    def in_series_of(self, event: Event) -> "CertificateQuerySet":
+    def in_series_of(self, event: Event) -> CertificateQuerySet:
         """For the same agent on the same version of the suite."""
         version = event.evidence.suite_version_id
         return self.filter(agent=event.agent_id, event__evidence__suite_version=version)
 
-    def with_lineage(self) -> "CertificateQuerySet":
+    def with_lineage(self) -> CertificateQuerySet:
         return self.select_related(
             "agent",
             "suite",
@@ -219,12 +219,12 @@ class Decision(Logged):
 
 
 class ReviewQuerySet(models.QuerySet["Review"]):
-    def open(self, at: datetime | None = None) -> "ReviewQuerySet":
+    def open(self, at: datetime | None = None) -> ReviewQuerySet:
         if at is None:
             return self.filter(resolution=None)
         return self.filter(Q(resolution=None) | Q(resolution__at__gt=at), opened_at__lte=at)
 
-    def overran(self, at: datetime) -> "ReviewQuerySet":
+    def overran(self, at: datetime) -> ReviewQuerySet:
         """Bad news that was still waiting on its due date, which lapses the certificate."""
         late = Q(resolution=None) | Q(resolution__at__gt=F("due_at"))
         return self.filter(late, cause__in=Review.ADVERSE, due_at__lte=at)

@@ -13,7 +13,7 @@ INVITATION_LIFE = timedelta(days=14)
 
 
 class InvitationQuerySet(models.QuerySet["Invitation"]):
-    def open(self) -> "InvitationQuerySet":
+    def open(self) -> InvitationQuerySet:
         return self.filter(sent_at__gt=timezone.now() - INVITATION_LIFE)
 
 
@@ -58,7 +58,7 @@ class Proposal(models.Model):
 
 
 class EvidenceLinkQuerySet(models.QuerySet["EvidenceLink"]):
-    def live(self) -> "EvidenceLinkQuerySet":
+    def live(self) -> EvidenceLinkQuerySet:
         return self.filter(expires_at__gt=timezone.now())
 
 

@@ -116,7 +116,7 @@ def read_moment(text: str) -> datetime:
         moment = parse_datetime(text) or parse_datetime("+".join(text.rsplit(" ", 1)))
         if moment:
             return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise Refused(f"{text[:40]!r} is not a time. Write it as 2026-03-01T12:00:00Z or 2026-03-01.")
 

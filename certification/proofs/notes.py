@@ -37,7 +37,7 @@ def from_base64(text: str) -> bytes:
     try:
         if to_base64(data := base64.b64decode(text)) == text:
             return data
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pass
     raise Invalid("A hash or a signature is not in base64.")
 
@@ -82,7 +82,7 @@ class PublicKey:
             raise Invalid(f"{what} is a note of another kind.")
         return statement
 
-    def successors(self, handovers: Iterable[str]) -> list["PublicKey"]:
+    def successors(self, handovers: Iterable[str]) -> list[PublicKey]:
         """This key, and those that it handed over to in turn. `handovers` come oldest first."""
         keys: list[PublicKey] = [self]
         for note in handovers:

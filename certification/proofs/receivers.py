@@ -6,6 +6,7 @@ from django.dispatch import receiver
 
 from evaluations.ledger import tree
 from evaluations.ledger.models import Leaf
+lazy from certification.proofs import signing
 
 
 @receiver(post_save, sender=Leaf)
@@ -16,8 +17,6 @@ def sign_after_commit(instance: Leaf, **signal: Any) -> None:
 
 
 def _sign(index: int) -> None:
-    from certification.proofs import signing  # commands that only read do without it
-
     # An import commits many entries together, and signing the last covers them all.
     if index + 1 == tree.size():
         signing.sign_quietly()

@@ -8,7 +8,10 @@ import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy import asyncio
+
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 from evaluations.errors import Refused
 from evaluations.evidence.files import Source
@@ -17,10 +20,12 @@ from evaluations.evidence.trajectory import Recording
 from evaluations.scoring.layers.rules import Rules
 from evaluations.scoring.specs import JudgeSpec, plain_url
 from replays.agents.playback.notes import read_stubs
-
-if TYPE_CHECKING:
-    from replays.agents.playback.player import Playback
-    from replays.agents.playback.turns import Agent
+lazy from evaluations.scoring import catalogue
+lazy from evaluations.work.http import open_http
+lazy from replays.agents.playback import callables, chat
+lazy from replays.agents.playback.mcp_server import ToolServer
+lazy from replays.agents.playback.player import Playback, library_of
+lazy from replays.agents.playback.turns import Agent
 
 
 def add_agent_arguments(parser: ArgumentParser) -> None:
@@ -54,11 +59,6 @@ def add_playback_arguments(parser: ArgumentParser) -> None:
 def run_agent(
     options: Namespace, recordings: Sequence[Recording], rules: Rules, *, live: bool = False
 ) -> list[Recording]:
-    import asyncio
-
-    from rich.console import Console
-    from rich.progress import Progress
-
     trials, console = 1 if live else options.trials, Console(stderr=True)
 
     async def run(bar: Progress) -> list[Recording]:
@@ -73,10 +73,8 @@ def run_agent(
 
 
 def playback_from(
-    options: Namespace, agent: "Agent", cases: Sequence[Recording], rules: Rules
-) -> "Playback":
-    from replays.agents.playback.player import Playback, library_of
-
+    options: Namespace, agent: Agent, cases: Sequence[Recording], rules: Rules
+) -> Playback:
     stubs = read_stubs(Source.at(options.stubs)) if options.stubs else []
     library = library_of(cases, rules)
     return Playback(agent, rules, stubs, library, options.concurrency, options.timeout)
@@ -84,8 +82,6 @@ def playback_from(
 
 def model_from(options: Namespace, name: str) -> tuple[JudgeSpec, str | None]:
     """The model, and the key that may be sent to it."""
-    from evaluations.scoring import catalogue
-
     model, key = catalogue.qualified(name), _key(options)
     if model is None:
         raise Refused(f'Name the provider too, as in "openai/{name}".')
@@ -102,11 +98,7 @@ def count(text: str) -> int:
 
 
 @contextlib.asynccontextmanager
-async def _agent(options: Namespace) -> AsyncIterator["Agent"]:
-    from evaluations.work.http import open_http
-    from replays.agents.playback import callables, chat
-    from replays.agents.playback.mcp_server import ToolServer
-
+async def _agent(options: Namespace) -> AsyncIterator[Agent]:
     if bool(options.agent) == bool(options.endpoint or options.model):
         raise Refused("Name one agent: --agent MODULE:NAME, --endpoint URL or --model MODEL.")
     prompt = options.prompt and Source.at(options.prompt).text()

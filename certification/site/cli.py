@@ -4,8 +4,13 @@ import os
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+lazy from importlib.metadata import version
+
+lazy from django.conf import settings
+lazy from django.core.management import execute_from_command_line
 
 from evaluations.errors import Refused
+lazy from certification.site.demo.isolation import isolate
 
 USAGE = """\
 Rejudge certifies AI agents, and keeps every verdict beside the judges that gave it.
@@ -57,8 +62,6 @@ def main() -> None:
         print(USAGE, end="")
         return
     if arguments == ["--version"]:
-        from importlib.metadata import version
-
         print(version("rejudge"))
         return
 
@@ -66,8 +69,6 @@ def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "certification.site.settings"
     try:
         if arguments[0] == "demo":
-            from certification.site.demo.isolation import isolate
-
             isolate(arguments[1:])
         if (status := _run_offline(arguments)) is not None:
             sys.exit(status)
@@ -94,9 +95,6 @@ def _run_offline(arguments: list[str]) -> int | None:
 
 
 def _run_django(arguments: list[str]) -> None:
-    from django.conf import settings
-    from django.core.management import execute_from_command_line
-
     try:
         settings.INSTALLED_APPS  # noqa: B018 (loads the settings, which create the data folder)
     except OSError as error:

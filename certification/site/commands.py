@@ -12,6 +12,8 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
+lazy from rich.console import Console
+lazy from rich.progress import track
 
 from certification.certificates.models import PolicyVersion
 from certification.site import storage
@@ -75,9 +77,6 @@ class RejudgeCommand(BaseCommand):
         """Loop over `steps`, with a progress bar where a person is watching."""
         if not sys.stderr.isatty():
             return steps
-        from rich.console import Console
-        from rich.progress import track
-
         return track(steps, console=Console(stderr=True), transient=True)
 
     def run_from_argv(self, argv: list[str]) -> None:

@@ -4,7 +4,6 @@ import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from evaluations.errors import BadFile, Place, Refused
 from evaluations.evidence.files import Source
@@ -12,9 +11,8 @@ from evaluations.evidence.readers.tools import read_tools
 from evaluations.evidence.trajectory import Recording, Tool
 from evaluations.scoring.layers import schemas
 from evaluations.scoring.layers.rules import DEFAULT_RULES, Rules
-
-if TYPE_CHECKING:
-    from evaluations.scoring.layers.panel import FilePanel
+lazy from evaluations.scoring.layers.panel import FilePanel
+lazy from evaluations.scoring.layers.rules_file import read_rules
 
 
 def add_rules_arguments(parser: ArgumentParser) -> None:
@@ -28,9 +26,6 @@ def add_rules_arguments(parser: ArgumentParser) -> None:
 
 def rules_from(options: Namespace, rules: Rules = DEFAULT_RULES) -> Rules:
     if options.rules:
-        # YAML and pydantic are slow to import.
-        from evaluations.scoring.layers.rules_file import read_rules
-
         rules = read_rules(Source.at(options.rules))
     return rules.with_tools(_sound_tools(Source.at(options.tools))) if options.tools else rules
 
@@ -54,21 +49,18 @@ def add_panel_arguments(parser: ArgumentParser, purpose: str) -> None:
     )
 
 
-def panel_from(options: Namespace) -> "FilePanel | None":
+def panel_from(options: Namespace) -> FilePanel | None:
     if bool(options.panel) != bool(options.programme):
         raise Refused("Give --panel NAME together with the --programme FILE that defines it.")
     if not options.panel:
         return None
-    # YAML, pydantic and the judge client are slow to import.
-    from evaluations.scoring.layers.panel import FilePanel
-
     return FilePanel.read(Source.at(options.programme), options.panel)
 
 
 def write_file(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        path.write_text(text)
     except OSError as error:
         raise BadFile(Place(str(path)), f"cannot be written: {error.strerror}.") from error
 

@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 from urllib.parse import quote
+lazy import asyncio
+
+lazy import aiohttp
 
 from evaluations.errors import Refused, listed
 from evaluations.evidence.files import Source
@@ -94,8 +97,6 @@ class Server:
             raise Unreachable(f"{self.url} did not answer as Rejudge does.") from error
 
     def _ask(self, path: str, fields: dict[str, Any], file: Source | None = None) -> bytes:
-        import asyncio
-
         status, body = asyncio.run(self._exchange(path, fields, file))
         if status < 300:
             return body
@@ -113,8 +114,6 @@ class Server:
     async def _exchange(
         self, path: str, fields: dict[str, Any], file: Source | None
     ) -> tuple[int, bytes]:
-        import aiohttp
-
         form = None
         if file:
             form = aiohttp.FormData(fields)

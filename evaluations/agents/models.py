@@ -8,9 +8,10 @@ from simple_history.models import HistoricalRecords
 
 from evaluations.ledger.models import AppendOnly, Blob
 from evaluations.programme.models import BUDGET
+lazy from evaluations.events.models import Event
 
 # Wider than Django's slug, because agents have names such as "gpt-4.1".
-validate_slug = RegexValidator(
+validate_slug: RegexValidator = RegexValidator(
     r"^[^\W_A-Z](?:[^\WA-Z]|[.-])*\Z",
     "Use lower-case letters, digits, dots, hyphens and underscores, with a letter or digit first.",
 )
@@ -58,10 +59,8 @@ class Member(models.Model):
 
 
 class AgentQuerySet(models.QuerySet["Agent"]):
-    def listed(self) -> "AgentQuerySet":
+    def listed(self) -> AgentQuerySet:
         """Agents with something on the public record."""
-        from evaluations.events.models import Event
-
         return self.filter(
             models.Exists(Event.objects.public().filter(agent=models.OuterRef("pk")))
         )
@@ -90,7 +89,7 @@ class Agent(models.Model):
         # Public addresses are fixed, and `reverse` would load every view into every command.
         return f"/agents/{quote(self.slug)}/"
 
-    def current_version(self) -> "AgentVersion | None":
+    def current_version(self) -> AgentVersion | None:
         return self.versions.order_by("-number").first()
 
 

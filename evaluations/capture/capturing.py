@@ -19,14 +19,13 @@ from evaluations.scoring.models import SuiteCase
 from evaluations.work import jobs
 from evaluations.work.calls import Call, Context
 from evaluations.work.models import Chunk, Job
+lazy from evaluations.traces.gathering import recordings_for
 
 _SILENCE = Trajectory(())
 
 
 def recordings(capture: Capture) -> list[Recording]:
     """The one place where captured cases become evidence. A failed case is silent, so scores 0."""
-    from evaluations.traces.gathering import recordings_for  # it loads every trace reader
-
     rows = list(capture.cases.select_related("case"))
     traced = recordings_for(capture.agent, [row.trace_id for row in rows])
     return [

@@ -1,6 +1,6 @@
 import re
 import uuid
-import zlib
+from compression import zstd
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -103,18 +103,18 @@ class Judgment(AppendOnly):
 
 
 class EventQuerySet(models.QuerySet["Event"]):
-    def public(self) -> "EventQuerySet":
+    def public(self) -> EventQuerySet:
         return self.filter(suite__certifying=True)
 
-    def recorded(self, at: datetime | None) -> "EventQuerySet":
+    def recorded(self, at: datetime | None) -> EventQuerySet:
         return self.filter(recorded_at__lte=at) if at else self
 
-    def counting(self, at: datetime | None = None) -> "EventQuerySet":
+    def counting(self, at: datetime | None = None) -> EventQuerySet:
         """Events that could be canonical, the one that is first."""
         counting = self.recorded(at).filter(standing=Standing.OFFICIAL, status="conclusive")
         return counting.order_by("-evidence_id", "-leaf_id")
 
-    def canonical(self, at: datetime | None = None) -> "EventQuerySet":
+    def canonical(self, at: datetime | None = None) -> EventQuerySet:
         """For each agent and suite: the most recent event on the evidence submitted last."""
         rivals = Event.objects.counting(at).filter(agent=OuterRef("agent"), suite=OuterRef("suite"))
         newer = Q(evidence__gt=OuterRef("evidence")) | Q(
@@ -122,7 +122,7 @@ class EventQuerySet(models.QuerySet["Event"]):
         )
         return self.counting(at).filter(~Exists(rivals.filter(newer)))
 
-    def canonical_of_all(self, at: datetime | None = None) -> "EventQuerySet":
+    def canonical_of_all(self, at: datetime | None = None) -> EventQuerySet:
         """The same as `canonical`, in one pass over an index: quicker for lists of agents."""
         counting = Event.objects.counting(at).order_by()
         evidence = counting.values("agent", "suite").annotate(last=Max("evidence")).values("last")
@@ -131,7 +131,7 @@ class EventQuerySet(models.QuerySet["Event"]):
             leaf__in=on_it.values("evidence").annotate(last=Max("leaf")).values("last")
         )
 
-    def with_lineage(self) -> "EventQuerySet":
+    def with_lineage(self) -> EventQuerySet:
         return self.select_related(
             "agent",
             "suite",
@@ -142,16 +142,16 @@ class EventQuerySet(models.QuerySet["Event"]):
             "replay_of__panel",
         )
 
-    def with_judges(self) -> "EventQuerySet":
+    def with_judges(self) -> EventQuerySet:
         """For disclosures, which compare a replay's panel with its original's."""
         return self.prefetch_related(
             *(prefetch_seated(panel) for panel in ("panel", "replay_of__panel"))
         )
 
-    def find(self, event_id: str) -> "Event":
+    def find(self, event_id: str) -> Event:
         try:
             return self.with_lineage().get(pk=event_id.strip())
-        except (Event.DoesNotExist, ValidationError):
+        except Event.DoesNotExist, ValidationError:
             raise Refused(f"There is no event {event_id!r}.") from None
 
 
@@ -203,7 +203,7 @@ class Event(Logged):
         return "replay" if self.replay_of_id else "original"
 
     @property
-    def original(self) -> "Event":
+    def original(self) -> Event:
         return self.replay_of or self
 
     @property
@@ -271,4 +271,4 @@ class Scorecard(AppendOnly):
 
     @cached_property
     def lines(self) -> Any:
-        return orjson.loads(zlib.decompress(self.body))
+        return orjson.loads(zstd.decompress(self.body))

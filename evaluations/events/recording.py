@@ -2,8 +2,8 @@
 
 import re
 import uuid
-import zlib
 from collections import defaultdict
+from compression import zstd
 from dataclasses import asdict, dataclass
 from decimal import Decimal
 from typing import Any
@@ -89,7 +89,7 @@ def conclude(
         rule=rule,
         verdict=verdict,
         scorecard_digest=canonical.sha256(scorecard),
-        scorecard_body=zlib.compress(scorecard),
+        scorecard_body=zstd.compress(scorecard),
         served=served_models(judgments),
         cost=None if None in costs else sum(map(Decimal, costs), Decimal(0)),
     )

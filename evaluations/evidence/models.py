@@ -43,7 +43,7 @@ class Evidence(AppendOnly):
 
 
 class TranscriptQuerySet(models.QuerySet["Transcript"]):
-    def with_text(self) -> "TranscriptQuerySet":
+    def with_text(self) -> TranscriptQuerySet:
         return self.select_related("case__content", "content")
 
 

@@ -7,6 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+lazy from google.protobuf.message import DecodeError
+lazy from opentelemetry.proto.resource.v1.resource_pb2 import Resource
+lazy from opentelemetry.proto.trace.v1.trace_pb2 import Span as WireSpan
+
 from evaluations.errors import Refused
 from evaluations.evidence.spans import Span, SpanEvent
 
@@ -50,8 +54,6 @@ class Batch:
 
 def decode_protobuf(body: bytes) -> Batch:
     """Spans are parsed one by one: parsed whole, a batch fails on one span's bad UTF-8."""
-    from opentelemetry.proto.resource.v1.resource_pb2 import Resource
-    from opentelemetry.proto.trace.v1.trace_pb2 import Span as WireSpan
 
     def read(data: memoryview, resource: dict[str, Any]) -> Span:
         return _wire_span(_parsed(WireSpan, data), resource)
@@ -168,7 +170,8 @@ def _json_id(text: Any, size: int) -> bytes:
         # Base64 of 8 or 16 bytes is 11 or 22 characters, less its padding.
         if _HEX.fullmatch(text) and len(text) != math.ceil(size * 4 / 3):
             return bytes.fromhex(text.zfill(2 * size))
-        return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+        standard = text.rstrip("=").replace("-", "+").replace("_", "/")
+        return base64.b64decode(standard, validate=True, padded=False)
     except (TypeError, ValueError) as error:
         raise BadSpan("an id is neither hex nor base64") from error
 
@@ -247,8 +250,6 @@ def _wire_value(value: Any, depth: int) -> Any:
 
 
 def _parsed(message: Any, data: memoryview) -> Any:
-    from google.protobuf.message import DecodeError
-
     # A value takes two bytes to send and fifty to hold, so count before parsing.
     if len(data) > 2 * MAX_VALUES_IN_SPAN:
         for count, _ in enumerate(_parts(data, message.DESCRIPTOR)):

@@ -18,7 +18,7 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 def encode(value: Any) -> bytes:
     try:
         return rfc8785.dumps(value)
-    except (rfc8785.CanonicalizationError, UnicodeError):
+    except rfc8785.CanonicalizationError, UnicodeError:
         return rfc8785.dumps(_representable(value))
 
 

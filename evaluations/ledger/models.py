@@ -1,5 +1,5 @@
 import secrets
-import zlib
+from compression import zstd
 from typing import Any, ClassVar, Self
 
 from django.db import models
@@ -75,7 +75,7 @@ class Blob(AppendOnly):
     def holding(cls, value: Any, *, owner_id: int | None) -> Self:
         """An unsaved blob, so that callers can save many at once."""
         data = canonical.encode(value)
-        return cls(owner_id=owner_id, digest=canonical.sha256(data), body=zlib.compress(data))
+        return cls(owner_id=owner_id, digest=canonical.sha256(data), body=zstd.compress(data))
 
     @classmethod
     def salted(cls, value: dict[str, Any], *, owner_id: int | None) -> Self:
@@ -86,4 +86,4 @@ class Blob(AppendOnly):
     def value(self) -> Any:
         if self.body is None:
             raise Erased("This text was erased by staff. Only its digest remains.")
-        return canonical.decode(zlib.decompress(self.body))
+        return canonical.decode(zstd.decompress(self.body))

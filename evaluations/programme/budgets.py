@@ -45,7 +45,7 @@ class Budgets:
         """The limit that this would pass even if calls in flight cost nothing."""
         return next(self._overruns(payer, usage, self._spent), None)
 
-    def _overruns(self, payer: Operator | None, usage: Usage, used: "_Totals") -> Iterator[str]:
+    def _overruns(self, payer: Operator | None, usage: Usage, used: _Totals) -> Iterator[str]:
         settings = self._programme
         limits = [
             ("The programme's", used.all, settings.monthly_budget, settings.monthly_token_cap)

@@ -136,7 +136,7 @@ class JudgeProfile(models.Model):
 
 
 class Panel(Definition):
-    judges: "models.ManyToManyField[Judge, Seat]" = models.ManyToManyField(
+    judges: models.ManyToManyField[Judge, Seat] = models.ManyToManyField(
         Judge, through="Seat", related_name="panels"
     )
 
@@ -195,7 +195,7 @@ class Suite(models.Model):
             return found
         raise _none_named(cls, name)
 
-    def adoption(self, at: datetime | None = None) -> "Adoption":
+    def adoption(self, at: datetime | None = None) -> Adoption:
         """The version and panel in force."""
         adoptions = self.adoptions.select_related("version__rubric", "version__suite", "panel")
         return (adoptions.filter(adopted_at__lte=at) if at else adoptions).latest("pk")

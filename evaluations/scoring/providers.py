@@ -8,15 +8,15 @@ tests hold that request to the one `acompletion` sends. Other providers go throu
 import gc
 import os
 from functools import cache, reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
+lazy from urllib.request import getproxies, proxy_bypass
+
+lazy import aiohttp
 
 from evaluations.scoring import catalogue
 from evaluations.scoring.specs import JudgeSpec
 from evaluations.work.http import Response, post_json, redacted
-
-if TYPE_CHECKING:
-    import aiohttp
 
 _OPENAI_API = "https://api.openai.com/v1"
 
@@ -62,8 +62,6 @@ def count_tokens(text: str) -> int:
 
 def _is_proxied(url: str) -> bool:
     """LiteLLM follows HTTPS_PROXY and NO_PROXY, which the direct path does not."""
-    from urllib.request import getproxies, proxy_bypass
-
     scheme, host, *_ = urlsplit(url)
     return scheme == "https" and scheme in getproxies() and not proxy_bypass(host)
 
@@ -98,7 +96,7 @@ class Line:
             and not _is_proxied(judge.endpoint.get("api_base", _OPENAI_API))
         )
 
-    async def send(self, http: "aiohttp.ClientSession", messages: Messages) -> Response:
+    async def send(self, http: aiohttp.ClientSession, messages: Messages) -> Response:
         if self._is_direct:
             return await self._post(http, messages)
         return await self.send_by_acompletion(messages)
@@ -122,7 +120,7 @@ class Line:
             return Response(getattr(error, "status_code", 0), words, headers.get("retry-after"))
         return Response(200, completion.model_dump(warnings=False))
 
-    async def _post(self, http: "aiohttp.ClientSession", messages: Messages) -> Response:
+    async def _post(self, http: aiohttp.ClientSession, messages: Messages) -> Response:
         config = _openai_config(self._judge.model_name)
         model, base = self._judge.model_name, self._judge.endpoint.get("api_base", _OPENAI_API)
         settings = {"custom_llm_provider": "openai", "api_base": base}

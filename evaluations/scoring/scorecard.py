@@ -13,6 +13,7 @@ from typing import Any
 
 from evaluations.scoring import arithmetic
 from evaluations.scoring.specs import PanelSpec, RubricSpec
+lazy from evaluations.scoring import bootstrap
 
 type Line = dict[str, Any]
 
@@ -61,8 +62,6 @@ def score_case(line: Line, rubric: RubricSpec, panel: PanelSpec) -> dict[str, Fr
 def reach_verdict(
     lines: Sequence[Line], rubric: RubricSpec, panel: PanelSpec, rule: Rule
 ) -> Verdict:
-    from evaluations.scoring import bootstrap  # NumPy is slow to import, and pages do without it
-
     weights = {dimension.name: dimension.weight for dimension in rubric.dimensions}
     results = [score_case(line, rubric, panel) for line in lines]
     scored = [result for result in results if result]

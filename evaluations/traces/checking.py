@@ -49,7 +49,7 @@ def check(trace: Trace, recording: Recording, rules: Rules) -> Checked:
     for layer in LAYERS:
         result = scored.dimensions[layer]
         setattr(trace, layer, None if result.score is None else not result.findings)
-    return Checked(trace, scored.findings, packing.compress(packing.encode(scored.document())))
+    return Checked(trace, scored.findings, packing.pack(scored.document()))
 
 
 def save_checked(checked: Sequence[Checked], fields: Sequence[str]) -> None:

@@ -53,11 +53,11 @@ class Group:
     def cases(self) -> set[str]:
         return {parcel.case for parcel in self.parcels} - {""}
 
-    def takes(self, other: "Group") -> bool:
+    def takes(self, other: Group) -> bool:
         """Turns that answer different cases are different runs, whatever id they share."""
         return not self.is_full and len(self.cases | other.cases) <= 1
 
-    def absorb(self, other: "Group") -> None:
+    def absorb(self, other: Group) -> None:
         self.parcels += other.parcels
         self.traces += other.traces
 

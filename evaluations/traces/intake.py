@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from compression import zstd
 from typing import Any
 
 from evaluations.agents.models import Agent, Token
@@ -124,7 +125,7 @@ def _tag(spans: Iterable[Span], name: str) -> str:
 
 
 def _parcel(agent: Agent, otel_id: str, data: bytes, **facts: Any) -> Parcel:
-    body = packing.compress(data)
+    body = zstd.compress(data)
     return Parcel(
         agent_id=agent.pk, otel_id=otel_id, digest=_digest(data), size=len(data), body=body, **facts
     )

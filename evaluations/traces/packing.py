@@ -1,8 +1,8 @@
 """Spans and recordings as the bytes that are stored."""
 
 import json
-import zlib
 from collections.abc import Sequence
+from compression import zstd
 from typing import Any
 
 from evaluations.evidence.spans import Span, SpanEvent
@@ -18,12 +18,13 @@ def encode(value: Any) -> bytes:
         return well_formed(text).encode()
 
 
-def compress(data: bytes) -> bytes:
-    return zlib.compress(data, 1)
+def pack(value: Any) -> bytes:
+    """Bytes rather than JSON columns, which cannot hold the NUL or NaN that a tool may give."""
+    return zstd.compress(encode(value))
 
 
 def unpack(body: bytes | memoryview) -> Any:
-    return json.loads(zlib.decompress(body))
+    return json.loads(zstd.decompress(body))
 
 
 def spans_document(spans: Sequence[Span]) -> dict[str, Any]:

@@ -172,7 +172,7 @@ class Scrubber:
             try:
                 parsed = json.loads(text)
                 scrubbed = self.value(parsed)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 pass
             else:
                 if scrubbed != parsed:
@@ -182,7 +182,7 @@ class Scrubber:
             left = self._seconds_left()
             try:
                 text = finder.sub(substitute, text, timeout=min(self._patience, left))
-            except (TimeoutError, MemoryError):
+            except TimeoutError, MemoryError:
                 if left <= self._patience:
                     raise Refused(_TOO_SLOW) from None
                 return WITHHELD

@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Sequence
+from compression import zstd
 from datetime import datetime, timedelta
 from itertools import batched
 
@@ -120,7 +121,7 @@ def _store(tracing: Tracing, part: Sequence[Assembled]) -> bool:
             trace = before[0]  # only repeats arrived
         else:
             revised.append(check(trace, assembled.recording, tracing.rules))
-            bodies.append(packing.compress(data))
+            bodies.append(zstd.compress(data))
         homes.append((trace, assembled))
 
     with transaction.atomic():

@@ -48,7 +48,7 @@ class Rate:
         half = _Z * sqrt(self.passed * self.failed / self.applies + _Z**2 / 4) / total
         return max(0, 100 * (middle - half)), min(100, 100 * (middle + half))
 
-    def is_below(self, other: "Rate") -> bool:
+    def is_below(self, other: Rate) -> bool:
         """By more than chance: the two intervals do not meet."""
         return self.interval[1] < other.interval[0]
 

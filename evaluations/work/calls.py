@@ -42,10 +42,10 @@ class Usage:
     cost: Decimal = Decimal(0)
     unpriced_tokens: int = 0
 
-    def __add__(self, other: Self) -> "Usage":
+    def __add__(self, other: Self) -> Usage:
         return Usage(self.cost + other.cost, self.unpriced_tokens + other.unpriced_tokens)
 
-    def __mul__(self, times: int) -> "Usage":
+    def __mul__(self, times: int) -> Usage:
         return Usage(self.cost * times, self.unpriced_tokens * times)
 
     def __bool__(self) -> bool:
@@ -54,7 +54,7 @@ class Usage:
 
 @dataclass(slots=True)
 class Context:
-    http: "aiohttp.ClientSession"
+    http: aiohttp.ClientSession
     halt: asyncio.Event = field(default_factory=asyncio.Event)
     # Calls add to this as they spend, so that one which fails later is still paid for.
     usage: Usage = field(default_factory=Usage)

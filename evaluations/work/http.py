@@ -5,10 +5,9 @@ import math
 import time
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import aiohttp
+lazy import aiohttp
 
 MAX_RESPONSE_BYTES = 8 * 2**20
 CONNECT_SECONDS = 10
@@ -28,23 +27,21 @@ class Response:
         try:
             moment = parsedate_tz(header)
             seconds = mktime_tz(moment) - time.time() if moment else float(header)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return 0
         return seconds if math.isfinite(seconds) else 0
 
 
 async def open_http(
-    socket_factory: "aiohttp.SocketFactoryType | None" = None,
-) -> "aiohttp.ClientSession":
-    import aiohttp
-
+    socket_factory: aiohttp.SocketFactoryType | None = None,
+) -> aiohttp.ClientSession:
     # Lanes bound concurrency, so the pool does not.
     connector = aiohttp.TCPConnector(limit=0, socket_factory=socket_factory)
     return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 
 async def post_json(
-    http: "aiohttp.ClientSession",
+    http: aiohttp.ClientSession,
     url: str,
     body: Any,
     headers: dict[str, str],
@@ -53,8 +50,6 @@ async def post_json(
     secret: str | None,
 ) -> Response:
     """Follows no redirect, and strikes `secret` from whatever comes back."""
-    import aiohttp
-
     limits = aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_SECONDS)
     received = bytearray()
     try:
@@ -70,7 +65,7 @@ async def post_json(
     text = redacted(received.decode(errors="replace"), secret)
     try:
         parsed = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         parsed = text
     return Response(response.status, parsed, response.headers.get("Retry-After"))
 

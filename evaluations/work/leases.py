@@ -71,7 +71,7 @@ def claim(scope: QuerySet[Job], room: int) -> list[Claim]:
         return claims
 
 
-def _choose(rota: Rota, traffic: "_Traffic", budgets: Budgets) -> list[Claim]:
+def _choose(rota: Rota, traffic: _Traffic, budgets: Budgets) -> list[Claim]:
     """A chunk that must wait is not overtaken, or smaller ones could keep it waiting for ever."""
     claims = []
     short_of_budget: set[int | None] = set()

@@ -39,7 +39,7 @@ class Lane(models.Model):
         return self.name
 
     @property
-    def chain(self) -> list["Lane"]:
+    def chain(self) -> list[Lane]:
         return [self, self.parent] if self.parent else [self]
 
     def width(self, wanted: int) -> int:
@@ -97,10 +97,10 @@ class Job(models.Model):
 
 
 class ChunkQuerySet(models.QuerySet["Chunk"]):
-    def waiting(self) -> "ChunkQuerySet":
+    def waiting(self) -> ChunkQuerySet:
         return self.filter(lease=None, job__state=Job.State.RUNNING)
 
-    def leased(self) -> "ChunkQuerySet":
+    def leased(self) -> ChunkQuerySet:
         return self.filter(lease__isnull=False)
 
     def release(self) -> int:

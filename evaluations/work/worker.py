@@ -69,7 +69,7 @@ def work_until_done(
 
 class _Worker:
     def __init__(
-        self, scope: QuerySet[Job], runner: asyncio.Runner, http: "aiohttp.ClientSession"
+        self, scope: QuerySet[Job], runner: asyncio.Runner, http: aiohttp.ClientSession
     ) -> None:
         self._scope, self._runner, self._http = scope, runner, http
         self._boarding: dict[Job, list[Claim]] = {}

@@ -26,14 +26,14 @@ class Progress:
 
 
 class CampaignQuerySet(models.QuerySet["Campaign"]):
-    def open(self) -> "CampaignQuerySet":
+    def open(self) -> CampaignQuerySet:
         return self.filter(state__in=[Campaign.State.SAMPLING, Campaign.State.RUNNING])
 
-    def public(self) -> "CampaignQuerySet":
+    def public(self) -> CampaignQuerySet:
         announced = [Campaign.Kind.ADOPTION, Campaign.Kind.INTEGRITY]
         return self.filter(suite__certifying=True, kind__in=announced)
 
-    def with_lineage(self) -> "CampaignQuerySet":
+    def with_lineage(self) -> CampaignQuerySet:
         return self.select_related("suite", "panel", "finding").order_by("-pk")
 
 
@@ -119,13 +119,13 @@ class Campaign(models.Model):
 
 
 class ItemQuerySet(models.QuerySet["Item"]):
-    def waiting(self) -> "ItemQuerySet":
+    def waiting(self) -> ItemQuerySet:
         return self.filter(run=None, skipped_because="").order_by("-urgency", "pk")
 
-    def under_way(self) -> "ItemQuerySet":
+    def under_way(self) -> ItemQuerySet:
         return self.filter(run__job__state__in=UNDER_WAY)
 
-    def scored(self) -> "ItemQuerySet":
+    def scored(self) -> ItemQuerySet:
         return self.filter(event__composite__isnull=False, run__event__status="conclusive")
 
     def scores(self) -> list[tuple[float, float]]:
@@ -133,7 +133,7 @@ class ItemQuerySet(models.QuerySet["Item"]):
         rows = self.scored().values_list("event__composite", "run__event__composite")
         return [(before or 0, after or 0) for before, after in rows]
 
-    def with_lineage(self) -> "ItemQuerySet":
+    def with_lineage(self) -> ItemQuerySet:
         return self.select_related("event__agent", "event__panel", "run__event__panel")
 
     def progress(self) -> Progress:

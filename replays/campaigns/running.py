@@ -23,6 +23,7 @@ from replays.drift.models import DriftSettings
 from replays.drift.sampling import tier_change_chance, weigh_sample
 from replays.judges.mail import mail_staff
 from replays.judges.requests import estimate_replay, request_replay
+lazy from evaluations.work.worker import work_until_done
 
 # A receiver answers with the scores at which tiers begin.
 tier_thresholds = Signal()
@@ -36,8 +37,6 @@ def advance(campaign: Campaign) -> None:
 
 def run_to_end(campaign: Campaign) -> None:
     """Do the work in this process. Returns when the campaign has ended or cannot go on."""
-    from evaluations.work.worker import work_until_done  # asyncio's loop is for workers only
-
     while True:
         advance(campaign)
         running = Job.objects.filter(run__campaign_items__campaign=campaign, state="running")

@@ -1,7 +1,7 @@
 """All of this is the operator's alone, and none of it is on the public record."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 from urllib.parse import quote
 
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -17,11 +17,6 @@ from evaluations.traces import packing
 from evaluations.traces.models import Trace
 
 MAX_CASES = 5000
-
-
-def pack(value: Any) -> bytes:
-    """Bytes rather than JSON columns, which cannot hold the NUL or NaN that a tool may give."""
-    return packing.compress(packing.encode(value))
 
 
 class Dataset(models.Model):
@@ -85,7 +80,7 @@ class DatasetVersion(AppendOnly):
         return cls.objects.filter(agent=agent).order_by("-number").first()
 
     @property
-    def cases(self) -> models.QuerySet["DatasetCase"]:
+    def cases(self) -> models.QuerySet[DatasetCase]:
         is_held = Q(retired_in=None) | Q(retired_in__gt=self.number)
         return DatasetCase.objects.filter(is_held, agent=self.agent_id, added_in__lte=self.number)
 
@@ -151,7 +146,7 @@ class DatasetCase(models.Model):
 
     def state_terms(self, case: Recording) -> None:
         notes = case.annex["playback"]
-        self.terms = pack({"expected_calls": case.expected_calls, "annex": case.annex})
+        self.terms = packing.pack({"expected_calls": case.expected_calls, "annex": case.annex})
         self.is_pinned = notes.get("pinned", False)
         said = notes.get("must_not_recur") or case.expected_outputs
         self.has_terms = bool(said) or case.expected_calls is not None

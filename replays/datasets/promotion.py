@@ -12,6 +12,7 @@ from evaluations.agents.models import Agent
 from evaluations.errors import Refused
 from evaluations.evidence.trajectory import Recording
 from evaluations.traces.models import PASS_MARK, Trace, Tracing
+from evaluations.traces.packing import pack
 from replays.agents.playback.notes import Fault, Notes
 from replays.agents.playback.promotion import Likeness, Outline, as_case
 from replays.datasets.models import (
@@ -20,7 +21,6 @@ from replays.datasets.models import (
     DatasetCase,
     DatasetVersion,
     Transcript,
-    pack,
 )
 from replays.datasets.strata import Stratum, strata_of
 

@@ -22,7 +22,7 @@ from replays.agents.gate import Decision
 from replays.agents.gate.posting import MAX_FINDINGS, abridged
 from replays.datasets.diff import Side
 from replays.datasets.editing import pin_what_passed
-from replays.datasets.models import DatasetVersion, GateCase, GateResult, pack
+from replays.datasets.models import DatasetVersion, GateCase, GateResult
 from replays.datasets.shapes import Printable, Release, Shape, as_column, as_run, checked
 
 MAX_DIMENSIONS = 200
@@ -144,7 +144,7 @@ def _version(agent: Agent, posted: PostedResult) -> DatasetVersion | None:
 def _runs(case: PostedCase, scrubber: Scrubber) -> bytes | None:
     if case.candidate is None:
         return None
-    return pack(
+    return packing.pack(
         {
             "candidate": as_run(case.candidate, case.case, scrubber).document(),
             "baseline": case.baseline and as_run(case.baseline, case.case, scrubber).document(),

@@ -29,7 +29,7 @@ from replays.agents.playback.notes import Notes
 from replays.agents.playback.scoring import score_case
 from replays.agents.playback.script import started_at
 from replays.datasets.diff import Side, calls_differ
-from replays.datasets.models import ShadowRun, pack
+from replays.datasets.models import ShadowRun
 from replays.datasets.promotion import live_recording
 from replays.datasets.shapes import Release, Shape, as_run
 
@@ -150,8 +150,8 @@ def _scored(trace: Trace, played: Recording, rules: Rules, release: str) -> Shad
         better=[name for name in was if name in passed],
         diverged=calls_differ(live, candidate),
         is_playable=not after.unplayable,
-        scores=pack([before.document(), after.document()]),
-        runs=pack([live.document(), candidate.document()]),
+        scores=packing.pack([before.document(), after.document()]),
+        runs=packing.pack([live.document(), candidate.document()]),
     )
 
 

@@ -36,7 +36,7 @@ class Allowance:
     size: int
 
     @classmethod
-    def for_run(cls, recording: Recording) -> "Allowance":
+    def for_run(cls, recording: Recording) -> Allowance:
         pieces = briefs.pieces(recording, passes.PIECE_SIZE)
         if len(pieces) > passes.MAX_PIECES:
             raise Refused("This trace is too long for a judge to go through.")

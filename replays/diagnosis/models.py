@@ -81,7 +81,7 @@ class Cluster(models.Model):
 
 
 class FailureQuerySet(models.QuerySet["Failure"]):
-    def best_first(self) -> "FailureQuerySet":
+    def best_first(self) -> FailureQuerySet:
         """As examples: whole, recent, with no other fault, and short."""
         return self.order_by("-trace__is_complete", "-day", "-is_alone", "trace__step_count", "-pk")
 

@@ -1,11 +1,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from evaluations.traces.packing import pack
 from evaluations.work import jobs
 from evaluations.work.calls import Call
 from evaluations.work.models import Chunk, Job
-from replays.datasets.models import pack
 from replays.diagnosis.models import Inquest
+lazy from replays.diagnosis.inquests import call_for
 
 
 class Diagnosing:
@@ -14,8 +15,6 @@ class Diagnosing:
     kind = Inquest.JOB_KIND
 
     def calls(self, job: Job, chunks: Sequence[Chunk]) -> list[list[Call]]:
-        from replays.diagnosis.inquests import call_for  # too slow to load in every process
-
         return [[call_for(job)]]
 
     def save(self, job: Job, results: Sequence[dict[str, Any] | None]) -> None:

@@ -89,7 +89,7 @@ def accounts_for(events: Iterable[Event]) -> dict[UUID, Account]:
     return {event.pk: account(event) for event in scored}
 
 
-def _change(event: Event, comparison: Comparison, others: "_OtherAgents") -> Change:
+def _change(event: Event, comparison: Comparison, others: _OtherAgents) -> Change:
     before, control, margin = comparison.before, comparison.control, comparison.case_margin
     old, new, split = before.composite or 0, event.composite or 0, None
     if control:

@@ -65,7 +65,7 @@ class Population:
         expected = _on_scale(before + change)
         return Interval(expected, _on_scale(expected - margin), _on_scale(expected + margin))
 
-    def _fits(self, x: float) -> Iterator["_Fit"]:
+    def _fits(self, x: float) -> Iterator[_Fit]:
         """Least squares, one orthogonal term at a time."""
         n, powers, crossed, residual = self.size, self.sums[:5], self.sums[5:8], self.sums[8]
 

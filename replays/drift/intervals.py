@@ -15,10 +15,10 @@ class Interval:
     high: float
 
     @classmethod
-    def around(cls, value: float, margin: float) -> "Interval":
+    def around(cls, value: float, margin: float) -> Interval:
         return cls(value, value - margin, value + margin)
 
-    def minus(self, amount: float) -> "Interval":
+    def minus(self, amount: float) -> Interval:
         return Interval(self.value - amount, self.low - amount, self.high - amount)
 
 

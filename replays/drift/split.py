@@ -13,14 +13,14 @@ class Split:
     agent_effect: Interval
 
     @classmethod
-    def exact(cls, before: float, control: float, after: float, case_margin: float) -> "Split":
+    def exact(cls, before: float, control: float, after: float, case_margin: float) -> Split:
         """`control` is the old evidence under the new panel."""
         return cls(True, control - before, Interval.around(after - control, case_margin))
 
     @classmethod
     def estimated(
         cls, before: float, expected: Interval, after: float, case_margin: float
-    ) -> "Split":
+    ) -> Split:
         """`expected` stands in for the control, and its uncertainty adds to that of the cases."""
         effect = after - expected.value
         low = effect - math.hypot(case_margin, expected.high - expected.value)

@@ -31,7 +31,7 @@ class Withdrawal(AppendOnly):
 
 
 class FlagQuerySet(models.QuerySet["Flag"]):
-    def open(self) -> "FlagQuerySet":
+    def open(self) -> FlagQuerySet:
         return self.filter(correction=None)
 
 

@@ -44,7 +44,7 @@ class Sitting:
                 scores[judgment["judge"]][line["case"]] = percent(judgment["scores"], self.rubric)
         return scores
 
-    def votes(self) -> dict[str, list["Vote"]]:
+    def votes(self) -> dict[str, list[Vote]]:
         """By scored case."""
         return {
             line["case"]: list(self._votes(valid))
@@ -52,7 +52,7 @@ class Sitting:
             if (valid := _valid(line)) and len(valid) >= self.panel.quorum
         }
 
-    def _votes(self, valid: list[Line]) -> Iterator["Vote"]:
+    def _votes(self, valid: list[Line]) -> Iterator[Vote]:
         dropped = trimmed_each_side(len(valid), len(self.panel.judges), self.panel.trim)
         judged = self.rubric.judged
         total = sum(dimension.weight for dimension in judged)

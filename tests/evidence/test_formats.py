@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from compression import zstd
 from dataclasses import replace
 
 import pytest
@@ -223,16 +224,12 @@ def test_calls_that_only_an_inspect_logs_events_hold_are_read_and_a_scorers_are_
 
 
 def test_an_inspect_log_compressed_with_zstandard_is_read():
-    import zstandard
-
     log = inspect_log()
     sample = json.dumps(log.pop("samples")[0]).encode()
     saved = io.BytesIO()
     with zipfile.ZipFile(saved, "w") as file:
         file.writestr("header.json", json.dumps(log))
-        file.writestr(
-            "samples/1.json", zstandard.compress(sample[:50]) + zstandard.compress(sample[50:])
-        )
+        file.writestr("samples/1.json", zstd.compress(sample[:50]) + zstd.compress(sample[50:]))
         member = file.getinfo("samples/1.json")
         member.compress_type, member.file_size, member.CRC = 93, len(sample), zipfile.crc32(sample)
     [recording] = read(saved.getvalue())

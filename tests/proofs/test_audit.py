@@ -2,7 +2,7 @@ import contextlib
 import io
 import json
 import tracemalloc
-import zlib
+from compression import zstd
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -199,13 +199,13 @@ def test_edited_definitions_evidence_and_text_are_named(story):
 
     text, forged = Transcript.objects.first().content, canonical.encode("forged")
     with named(f"Blob {text.pk}", "changed"):
-        edit(text, body=zlib.compress(forged))
+        edit(text, body=zstd.compress(forged))
     with named(f"Blob {text.pk}", "no erasure"):
         edit(text, body=None)
     with named(f"Blob {text.pk}", "deleted"):
         delete(text)
     with named(story.event.evidence, "transcripts"):
-        edit(text, body=zlib.compress(forged), digest=canonical.sha256(forged))
+        edit(text, body=zstd.compress(forged), digest=canonical.sha256(forged))
     with named("Suite short v1"):
         edit(SuiteCase.objects.last(), content=Blob.objects.first())
 

@@ -85,6 +85,6 @@ def test_damage_anywhere_is_refused_or_counted_and_never_a_crash(data):
         damaged = body[:at] + data.draw(st.binary(max_size=2)) + body[at + 1 :]
         try:
             batch = decode(damaged)
-        except (Refused, json.JSONDecodeError, UnicodeDecodeError):
+        except Refused, json.JSONDecodeError, UnicodeDecodeError:
             continue
         assert all(len(span.trace_id) == 32 for span in batch.spans)

@@ -1,6 +1,6 @@
 import json
 import re
-import zlib
+from compression import zstd
 
 import pytest
 from hypothesis import given
@@ -87,7 +87,7 @@ def test_nothing_stored_holds_a_secret_and_agents_get_different_placeholders(sen
     intake.take_file(agent, Source("runs.json", json.dumps(upload).encode()))
 
     for parcel in Parcel.objects.all():
-        assert not re.search(f"{TAIL}|ORD-77", zlib.decompress(parcel.body).decode())
+        assert not re.search(f"{TAIL}|ORD-77", zstd.decompress(parcel.body).decode())
     asked, call = sender.read()["steps"][:2]
     assert asked["text"] == "Use {key} on {order}".format(**call["arguments"])
     assert Tracing.of(rival).scrubber().text(KEY) != call["arguments"]["key"]

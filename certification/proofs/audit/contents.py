@@ -1,7 +1,7 @@
 """Whatever the log names by digest must still have that digest."""
 
-import zlib
 from collections.abc import Iterator
+from compression import zstd
 
 from django.db.models import Exists, OuterRef
 
@@ -57,6 +57,6 @@ def check_blobs() -> Iterator[str]:
 
 def _digest(body: bytes | memoryview) -> str | None:
     try:
-        return canonical.sha256(zlib.decompress(body))
-    except (zlib.error, TypeError):
+        return canonical.sha256(zstd.decompress(body))
+    except zstd.ZstdError, TypeError:
         return None

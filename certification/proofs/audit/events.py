@@ -1,7 +1,7 @@
 """An event's row, scorecard, run and judgments, against its leaf."""
 
-import zlib
 from collections.abc import Iterator
+from compression import zstd
 from decimal import Decimal
 from typing import Any
 
@@ -26,7 +26,7 @@ def check_event(event: Event, content: Any) -> Iterator[str]:
     if stored is None:
         yield "has lost its scorecard."
         return
-    scorecard = zlib.decompress(stored)
+    scorecard = zstd.decompress(stored)
     if canonical.sha256(scorecard) != content["scorecard"]:
         yield "has a scorecard that is not the one in the log."
         return

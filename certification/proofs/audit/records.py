@@ -1,7 +1,7 @@
 """The rows that pages read must say what their leaves say."""
 
-import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from typing import Any
 
 from django.apps import apps
@@ -57,7 +57,7 @@ def _check_record(row: Logged) -> Iterator[str]:
         check = _CHECKS.get(type(row), _check_own_content)
         for problem in check(row, row.leaf.document["content"]):
             yield f"{name} {problem}"
-    except (*MALFORMED, ObjectDoesNotExist, zlib.error) as error:
+    except (*MALFORMED, ObjectDoesNotExist, zstd.ZstdError) as error:
         yield f"{name} does not fit its entry: {error!r}."
 
 

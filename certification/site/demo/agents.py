@@ -63,7 +63,7 @@ def search_handbook(query: str) -> list[str]:
 
 @cache
 def _handbook() -> dict[str, set[str]]:
-    text = Path(__file__).with_name("handbook.txt").read_text(encoding="utf-8")
+    text = Path(__file__).with_name("handbook.txt").read_text()
     return {passage: _stems(passage) for passage in text.splitlines()}
 
 

@@ -21,6 +21,7 @@ from evaluations.scoring.layers import Rules
 from evaluations.scoring.layers.findings import one_line
 from evaluations.scoring.layers.run import Run
 from replays.diagnosis.causes.batch import Diagnosis, diagnose_all
+lazy from replays.diagnosis.causes.judges import reviewed
 
 
 def main(arguments: list[str]) -> int:
@@ -37,8 +38,6 @@ def main(arguments: list[str]) -> int:
         if options.case in (None, diagnosis.recording.case)
     ]
     if panel:
-        from replays.diagnosis.causes.judges import reviewed
-
         diagnoses = reviewed(diagnoses, panel)
     for line in _guesses(recordings, rules):
         print(one_line(line, 2000), file=sys.stderr)

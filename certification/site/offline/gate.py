@@ -24,6 +24,7 @@ from evaluations.scoring.layers.own_checks import OwnChecks
 from replays.agents.gate import Decision, Settings, Verdict, reports, sides
 from replays.agents.gate.deciding import decide
 from replays.agents.gate.posting import posted_result
+lazy from replays.agents.gate.settings_file import read_settings
 
 EXIT_STATUS = {Verdict.PASS: 0, Verdict.REGRESSION: 1, Verdict.INCONCLUSIVE: 3}
 
@@ -151,9 +152,6 @@ def _parser() -> ArgumentParser:
 def _settings(options: Namespace) -> Settings:
     if not options.config:
         return Settings()
-    # YAML and pydantic are slow to import.
-    from replays.agents.gate.settings_file import read_settings
-
     return read_settings(Source.at(options.config))
 
 

@@ -132,10 +132,10 @@ class Activity:
     role: Role
     # The span's attributes and those of its events, in one place.
     attributes: dict[str, Any]
-    parent: "Activity | None" = None
+    parent: Activity | None = None
     agent: str = ""
     # The tool span that this ran inside.
-    within: "Activity | None" = None
+    within: Activity | None = None
     # A model's request and reply, or a tool's call and result.
     asked: list[Part] = field(default_factory=list)
     replied: list[Part] = field(default_factory=list)
@@ -145,7 +145,7 @@ class Activity:
     is_guess: bool = False
 
     @classmethod
-    def of(cls, span: Span) -> "Activity":
+    def of(cls, span: Span) -> Activity:
         attributes = span.attributes
         carried = (event for event in span.events if event.name.startswith("gen_ai."))
         if extra := {k: v for e in carried for k, v in e.attributes.items() if k in _CONTENT}:

@@ -30,7 +30,7 @@ class Entry:
     run: Activity | None = None
     is_echoed: bool = False
     # The whole of the reply that this is a part of.
-    reply: list["Entry"] = field(default_factory=list)
+    reply: list[Entry] = field(default_factory=list)
 
 
 class History:

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from compression import zstd
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
@@ -24,7 +25,6 @@ from evaluations.evidence.trajectory import Harness, Kind, Recording, Step, Traj
 _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0}
 _ATTACHMENT = "attachment://"
 _HEADERS = ("header.json", "_journal/start.json")
-_ZSTANDARD = 93
 
 
 def recognises(record: Record) -> bool:
@@ -57,6 +57,7 @@ def read_archive(name: str, data: bytes) -> list[Recording]:
     except (
         zipfile.BadZipFile,
         zlib.error,
+        zstd.ZstdError,
         struct.error,
         EOFError,
         RuntimeError,
@@ -67,26 +68,20 @@ def read_archive(name: str, data: bytes) -> list[Recording]:
 
 
 def _record(name: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo, data: bytes) -> Record:
-    if member.compress_type == _ZSTANDARD:
-        content = _zstandard(member, data)
+    if member.compress_type == zipfile.ZIP_ZSTANDARD:
+        content = _every_frame(member, data)
     else:
         with archive.open(member) as file:
             content = file.read(member.file_size)
     return read_records(Source(f"{name}, {member.filename}", content), columns=["id"])[0]
 
 
-def _zstandard(member: zipfile.ZipInfo, data: bytes) -> bytes:
-    """Newer logs use a compression that `zipfile` learns only in Python 3.14."""
-    import zstandard
-
+def _every_frame(member: zipfile.ZipInfo, data: bytes) -> bytes:
+    """Inspect writes a long sample as several Zstandard frames, and `zipfile` stops after one."""
     lengths = struct.unpack_from("<HH", data, member.header_offset + 26)
     start = member.header_offset + 30 + sum(lengths)
-    packed = data[start : start + member.compress_size]
-    try:
-        reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
-        content = reader.read(member.file_size)
-    except zstandard.ZstdError as error:
-        raise zipfile.BadZipFile(str(error)) from error
+    with zstd.open(io.BytesIO(data[start : start + member.compress_size])) as file:
+        content = file.read(member.file_size)
     if zlib.crc32(content) != member.CRC:
         raise zipfile.BadZipFile(f"bad checksum for {member.filename}")
     return content

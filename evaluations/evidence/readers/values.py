@@ -87,7 +87,7 @@ def outcome(value: Any) -> float | None:
 def _loaded(text: str) -> Any:
     try:
         value = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text
     could_be_deep = text.count("{") + text.count("[") > MAX_NESTING
     return text if could_be_deep and is_too_deep(value) else value

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+lazy from pydantic_core import SchemaError, SchemaValidator, core_schema
+
 from evaluations.errors import Refused
 from evaluations.ledger.canonical import well_formed
 
@@ -16,8 +18,6 @@ MAX_LENGTH = 1000
 
 @lru_cache(maxsize=256)
 def _compiled(pattern: str) -> Callable[[str], bool] | None:
-    from pydantic_core import SchemaError, SchemaValidator, core_schema
-
     if len(pattern) > MAX_LENGTH:
         return None
     schema = core_schema.str_schema(pattern=well_formed(pattern), regex_engine="rust-regex")

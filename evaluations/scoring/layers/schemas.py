@@ -14,6 +14,9 @@ from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
+lazy from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+lazy from referencing import Registry
+
 from evaluations.errors import Refused
 from evaluations.evidence.files import is_too_deep
 from evaluations.scoring.layers import patterns
@@ -46,8 +49,6 @@ def violations(schema: dict[str, Any], value: Any) -> list[Violation]:
 
 
 def checked(schema: dict[str, Any]) -> dict[str, Any]:
-    from jsonschema import Draft202012Validator, SchemaError
-
     try:
         schema = dict(json.loads(json.dumps(schema, allow_nan=False)))
         Draft202012Validator.check_schema(schema)
@@ -99,8 +100,6 @@ def _explained(error: Any) -> Iterator[Violation]:
 
 @lru_cache(maxsize=1024)
 def _validator(schema: str) -> Any:
-    from referencing import Registry
-
     # An empty registry: the default one would download whatever "$ref" names.
     return _validator_class()(json.loads(schema, object_hook=_tamed), registry=Registry())
 
@@ -123,8 +122,6 @@ def _tamed(schema: dict[str, Any]) -> dict[str, Any]:
 
 @cache
 def _validator_class() -> Any:
-    from jsonschema import Draft202012Validator, ValidationError, validators
-
     usual = Draft202012Validator.VALIDATORS
 
     def metered(keyword: Any) -> Any:

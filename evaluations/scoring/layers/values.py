@@ -17,7 +17,7 @@ def parsed(text: str | None) -> Any:
         return None
     try:
         value = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return None if is_too_deep(value) else value
 
@@ -27,7 +27,7 @@ def is_broken_json(text: str) -> bool:
         return False
     try:
         json.JSONDecoder(strict=False).raw_decode(text.lstrip())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return True
     return False
 

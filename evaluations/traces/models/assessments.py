@@ -11,7 +11,7 @@ from evaluations.traces.models.traces import Trace
 
 
 class FindingQuerySet(models.QuerySet["TraceFinding"]):
-    def standing(self) -> "FindingQuerySet":
+    def standing(self) -> FindingQuerySet:
         return self.filter(overruled_at=None)
 
 

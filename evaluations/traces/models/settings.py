@@ -1,7 +1,6 @@
 """What an operator has chosen for one agent's traces."""
 
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -15,9 +14,7 @@ from evaluations.ledger import canonical
 from evaluations.ledger.models import AppendOnly
 from evaluations.scoring.layers import Rules
 from evaluations.scoring.models import Panel
-
-if TYPE_CHECKING:
-    from evaluations.traces.scrubbing import Scrubber
+lazy from evaluations.traces.scrubbing import Scrubber
 
 
 class RulesVersion(AppendOnly):
@@ -82,12 +79,12 @@ class Tracing(models.Model):
         return f"Traces of {self.agent}"
 
     @classmethod
-    def of(cls, agent: Agent | int) -> "Tracing":
+    def of(cls, agent: Agent | int) -> Tracing:
         rows = cls.objects.select_related("rules_version", "agent")
         return rows.get_or_create(agent_id=agent.pk if isinstance(agent, Agent) else agent)[0]
 
     @classmethod
-    def lock(cls, agent_id: int) -> "Tracing":
+    def lock(cls, agent_id: int) -> Tracing:
         """Until the transaction ends. Whoever also needs `Lock.WORK` takes that first."""
         return cls.objects.select_for_update().get_or_create(agent_id=agent_id)[0]
 
@@ -105,8 +102,6 @@ class Tracing(models.Model):
     def retention(self) -> timedelta:
         return timedelta(days=self.retention_days)
 
-    def scrubber(self) -> "Scrubber":
-        from evaluations.traces.scrubbing import Scrubber
-
+    def scrubber(self) -> Scrubber:
         key = f"scrubbing:{self.agent_id}:{settings.SECRET_KEY}"
         return Scrubber(key.encode(), self.patterns.splitlines())

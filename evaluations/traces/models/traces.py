@@ -43,13 +43,13 @@ def fails(dimension: str) -> Q:
 
 
 class TraceQuerySet(models.QuerySet["Trace"]):
-    def failing(self) -> "TraceQuerySet":
+    def failing(self) -> TraceQuerySet:
         return self.filter(Q(*map(fails, (*LAYERS, OUTCOME, "rating")), _connector=Q.OR))
 
-    def with_recordings(self) -> "TraceQuerySet":
+    def with_recordings(self) -> TraceQuerySet:
         return self.select_related("assembly")
 
-    def holding(self, otel_id: str) -> "TraceQuerySet":
+    def holding(self, otel_id: str) -> TraceQuerySet:
         """By the id of any one of its turns."""
         turns = Parcel.objects.filter(otel_id=otel_id, trace__isnull=False)
         return self.filter(pk__in=turns.values("trace"))
@@ -141,7 +141,7 @@ class Assembly(models.Model):
 
 
 class ParcelQuerySet(models.QuerySet["Parcel"]):
-    def waiting(self) -> "ParcelQuerySet":
+    def waiting(self) -> ParcelQuerySet:
         return self.filter(trace=None)
 
 

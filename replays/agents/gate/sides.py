@@ -31,7 +31,7 @@ type Side = Sequence[Recording | ScoredRun]
 class Scorers:
     rules: Rules = DEFAULT_RULES
     own_checks: OwnChecks | None = None
-    panel: "FilePanel | None" = None
+    panel: FilePanel | None = None
 
 
 def read_side(source: Source) -> Side:
@@ -57,7 +57,7 @@ def score_sides(
     shapes = Shapes.seen_in(run for run in baseline if isinstance(run, Recording))
     scored = [_scored(recording, scorers.rules, shapes) for recording in recordings]
     if scorers.own_checks:
-        scored = list(map(scorers.own_checks.added_to, scored, recordings))
+        scored = list(map(scorers.own_checks.added_to, scored, recordings, strict=True))
     if scorers.panel:
         scored = scorers.panel.added_to(scored, recordings, scorers.rules)
     fresh = iter(scored)

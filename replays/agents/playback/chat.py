@@ -37,7 +37,7 @@ class ModelAgent:
 
     def __init__(
         self,
-        http: "aiohttp.ClientSession",
+        http: aiohttp.ClientSession,
         model: JudgeSpec,
         key: str | None,
         prompt: str | None = None,
@@ -73,12 +73,12 @@ class EndpointAgent:
 
     def __init__(
         self,
-        http: "aiohttp.ClientSession",
+        http: aiohttp.ClientSession,
         url: str,
         key: str | None = None,
         model: str = "agent",
         prompt: str | None = None,
-        tool_server: "ToolServer | None" = None,
+        tool_server: ToolServer | None = None,
     ) -> None:
         self._http, self._key, self._model = http, key, model
         self._url = f"{url.rstrip('/').removesuffix('/chat/completions')}/chat/completions"

@@ -7,6 +7,11 @@ import socket
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
+lazy import uvicorn
+lazy from mcp import types
+lazy from mcp.server.lowlevel import Server
+lazy from mcp.server.stdio import stdio_server
+
 from replays.agents.playback.tape import NOT_RECORDED
 from replays.agents.playback.turns import AgentFailed, Turn
 
@@ -38,8 +43,6 @@ class ToolServer:
             await task
 
     def _start(self) -> None:
-        import uvicorn
-
         class Embedded(uvicorn.Server):
             @contextlib.contextmanager
             def capture_signals(self) -> Iterator[None]:
@@ -56,17 +59,12 @@ class ToolServer:
 
 
 async def serve_on_standard_streams(turn: Turn) -> None:
-    from mcp.server.stdio import stdio_server
-
     server = _server(lambda _: turn, stops_at_a_gap=False)
     async with stdio_server() as (reader, writer):
         await server.run(reader, writer, server.create_initialization_options())
 
 
 def _server(turn_of: Callable[[Any], Turn], *, stops_at_a_gap: bool = True) -> Any:
-    from mcp import types
-    from mcp.server.lowlevel import Server
-
     async def list_tools(context: Any, parameters: Any) -> types.ListToolsResult:
         tools = [
             types.Tool(name=t["name"], description=t["description"], input_schema=t["parameters"])

@@ -57,7 +57,7 @@ class Tools:
         self.is_playback: bool = turn["is_playback"]
         self.schemas: list[dict[str, Any]] = turn["schemas"]
         self.recorded_prompt: str = turn["recorded_prompt"]
-        self.now = datetime.now(timezone.utc)  # noqa: UP017
+        self.now = datetime.now(timezone.utc)
         if turn["now"]:
             self.now = datetime.fromisoformat(turn["now"])
 

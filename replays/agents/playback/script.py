@@ -73,7 +73,7 @@ def started_at(recording: Recording) -> str | None:
             return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
         seconds = int(annex["spans"][0]["start_ns"]) // 10**9
         return datetime.fromtimestamp(seconds, UTC).isoformat() if seconds else None
-    except (LookupError, TypeError, ValueError, OverflowError):
+    except LookupError, TypeError, ValueError, OverflowError:
         return None
 
 

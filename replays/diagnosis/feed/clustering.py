@@ -50,12 +50,12 @@ class Signature(NamedTuple):
         return _key(self)
 
     @property
-    def widened(self) -> "Signature":
+    def widened(self) -> Signature:
         """At whichever tool, unless the choice of that tool is the fault."""
         is_the_fault = self.layer in (Layer.TOOL_SELECTION, Layer.SAFETY)
         return self if is_the_fault or not self.tool else self._replace(tool=ANY_TOOL)
 
-    def among(self, keys: Container[str]) -> "Signature":
+    def among(self, keys: Container[str]) -> Signature:
         """That of its cluster, given the keys of those that exist."""
         return self.widened if self.key not in keys and self.widened.key in keys else self
 

@@ -1,9 +1,9 @@
 """Keeping each agent's clusters up with its traces."""
 
 import json
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from compression import zstd
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -108,7 +108,7 @@ def _examine(stamps: dict[int, Stamp]) -> Iterator[_Sorted]:
 
 def _calls_if_any_failed(body: Any) -> Sequence[Step]:
     """Most runs have no error, and looking for one is far quicker than reading them."""
-    data = zlib.decompress(body)
+    data = zstd.decompress(body)
     if b'"is_error":true' not in data:
         return ()
     return [

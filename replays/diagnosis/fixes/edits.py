@@ -43,7 +43,7 @@ class Design:
     def texts(self) -> dict[str, str]:
         return {tool.name: tool.description for tool in self.tools} | {PROMPT: self.prompt}
 
-    def with_text(self, target: str, text: str) -> "Design":
+    def with_text(self, target: str, text: str) -> Design:
         if target == PROMPT:
             return replace(self, prompt=text)
         tools = (replace(t, description=text) if t.name == target else t for t in self.tools)
