@@ -117,7 +117,8 @@ def test_pages_take_no_more_queries_as_the_record_grows(owner, world, agent):
                 assert api.get(f"/api/v1/operator/agents{route}").status_code == 200
         return len(made)
 
-    grow(7)
+    grow(6)
+    grow(7)  # from its second evidence on, an agent has a change to account for
     queries()  # a token's first use in a day is a write
     before = queries()
     grow(8)

@@ -3,6 +3,7 @@ import json
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
+from django.db import connection
 from django.template.loader import render_to_string
 from django.urls import reverse
 
@@ -12,6 +13,7 @@ from evaluations.events.models import Event
 from evaluations.scoring import definitions
 from evaluations.scoring.models import Panel, Suite
 from replays.drift.accounts import account_for
+from replays.drift.models import Drift, Pair
 
 HEADER = "agent,case,judge,score"
 
@@ -177,7 +179,9 @@ def test_the_estimate_on_a_page_reads_no_other_agents_rows(bring, django_assert_
     with django_assert_max_num_queries(4) as queries:
         assert "29 other agents" in render_to_string("drift/parts/score.html", {"event": event})
     [pairs] = [query["sql"] for query in queries if "replays_pair" in query["sql"]]
-    assert f'"agent_id" IN ({event.agent_id})' in pairs
+    with connection.cursor() as cursor:
+        cursor.execute(pairs)
+        assert len(cursor.fetchall()) == Drift.objects.count() < Pair.objects.count()
 
 
 def test_names_that_are_unfit_for_an_address_are_kept_and_stay_apart(bring, client):
