@@ -65,9 +65,13 @@ class RejudgeCommand(BaseCommand):
             self.report(result)
 
     def report(self, result: Any) -> None:
-        as_json = json.dumps(result, indent=2, cls=DjangoJSONEncoder)
-        self.stdout.write(as_json if self.wants_json else self.describe(result))
+        self.stdout.write(self.written(result))
         self.stdout.flush()
+
+    def written(self, result: Any) -> str:
+        if self.wants_json:
+            return json.dumps(result, indent=2, cls=DjangoJSONEncoder)
+        return self.describe(result)
 
     def say(self, message: str) -> None:
         """A remark that is no part of the result, so it stays off standard output."""

@@ -1,19 +1,23 @@
 """`serve`: the web server, a worker and the scheduler, started, watched and stopped together."""
 
 import contextlib
-import logging
+import json
+import logging.config
 import os
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Collection
 from http.client import HTTPConnection, HTTPException
 from threading import Event
+from typing import NoReturn
 
-from django.db import connections
+lazy from django.conf import settings
+lazy from django.db import connections
 
 from evaluations.errors import Refused
 
@@ -21,7 +25,7 @@ PARTS = ("web", "worker", "scheduler")
 START_SECONDS = 90
 STOP_SECONDS = 20
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("rejudge.serve")
 
 
 def add_address_arguments(parser: ArgumentParser) -> None:
@@ -47,24 +51,36 @@ def serve(
     *,
     only: Collection[str] = PARTS,
     web_processes: int = 1,
-    on_ready: Callable[[str], None],
-) -> None:
+    announcement: Callable[[str], str],
+) -> NoReturn:
+    """Replaces this process with one that only supervises, and so needs a quarter of the memory."""
     if "web" in only:
         check_port(host, port)
     connections.close_all()
-    parts = command_lines(host, port, web_processes)
-    stopping = Event()
-    for signum in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signum == signal.SIGTERM or signal.getsignal(signum) != signal.SIG_IGN:  # as by nohup
-            signal.signal(signum, lambda *_: stopping.set())
     local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = os.environ["REJUDGE_LOCAL_URL"] = (
         f"http://{f'[{local}]' if ':' in local else local}:{port}"
     )
-    running = {name: _start(command) for name, command in parts.items() if name in only}
+    parts = {n: line for n, line in command_lines(host, port, web_processes).items() if n in only}
+    plan = [settings.LOGGING, parts, local, port, announcement(f"{url}/")]
+    # Not an argument, which anybody could read: the demo's announcement holds passwords.
+    with tempfile.TemporaryFile("w+") as file:
+        json.dump(plan, file)
+        file.seek(0)
+        os.dup2(file.fileno(), 0)
+        # The arguments are only for `ps` to show.
+        os.execv(sys.executable, [sys.executable, "-P", "-m", __name__, *sys.argv])
+
+
+def _supervise(parts: dict[str, list[str]], host: str, port: int, announcement: str) -> None:
+    stopping = Event()
+    for signum in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signum == signal.SIGTERM or signal.getsignal(signum) != signal.SIG_IGN:  # as by nohup
+            signal.signal(signum, lambda *_: stopping.set())
+    running = {name: _start(command) for name, command in parts.items()}
     try:
-        if "web" in only and _becomes_ready(local, port, running, stopping):
-            on_ready(f"{url}/")
+        if "web" in parts and _becomes_ready(host, port, running, stopping):
+            print(announcement, flush=True)
         while not stopping.wait(1):
             for name, process in running.items():
                 if process.poll() is not None:
@@ -140,3 +156,13 @@ def _reap(process: subprocess.Popen[bytes]) -> None:
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
+
+
+if __name__ == "__main__":
+    log_settings, *rest = json.load(sys.stdin)
+    logging.config.dictConfig(log_settings)
+    try:
+        _supervise(*rest)
+    except Refused as refusal:
+        print(refusal, file=sys.stderr)
+        sys.exit(2)

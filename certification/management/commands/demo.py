@@ -20,7 +20,7 @@ class Command(RejudgeCommand):
         supervisor.serve(
             options["host"],
             options["port"],
-            on_ready=lambda url: self.report({"url": url, "logins": logins}),
+            announcement=lambda url: self.written({"url": url, "logins": logins}),
         )
 
     def describe(self, result: Any) -> str:

@@ -27,7 +27,7 @@ class Command(RejudgeCommand):
             options["port"],
             only=options["only"] or supervisor.PARTS,
             web_processes=options["web_processes"],
-            on_ready=lambda url: self.report({"url": url}),
+            announcement=lambda url: self.written({"url": url}),
         )
 
     def describe(self, result: Any) -> str:
