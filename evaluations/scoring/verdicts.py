@@ -72,8 +72,10 @@ def _objects(reply: str) -> list[tuple[dict[str, Any], str]]:
         else:
             try:
                 found, position = decoder.raw_decode(reply, landmark.start())
-            except ValueError, RecursionError:
+            except ValueError:
                 continue
+            except RecursionError as error:
+                raise Unreadable("The reply is nested too deeply.") from error
             objects.append((found, reply[landmark.start() : position]))
     raise Unreadable("The reply holds too many JSON objects to tell which is the verdict.")
 

@@ -88,7 +88,7 @@ def test_bad_input_is_a_400(agent, world, given):
     assert bearer(agent).post(f"{HELPER}/estimate", given, "application/json").status_code == 400
 
 
-@pytest.mark.parametrize("depth", [200, 100_000])
+@pytest.mark.parametrize("depth", [200, 5000, 100_000])
 def test_deep_nesting_is_a_400(agent, depth):
     given = {"suite": "basics", "file": upload(9), "tools": "[" * depth + "]" * depth}
     reply = bearer(agent).post(f"{HELPER}/estimate", given)

@@ -124,7 +124,7 @@ def test_deep_nesting_is_refused_for_a_body_and_rejected_for_one_span(sender):
     assert "nested more than 30" in answer["partialSuccess"]["errorMessage"]
 
 
-@pytest.mark.parametrize("depth", [150, 900, 100_000])
+@pytest.mark.parametrize("depth", [150, 900, 5000, 100_000])
 def test_arguments_nested_inside_a_string_are_taken(sender, agent, member, depth):
     nested = "[" * depth + '"sk-' + "a" * 30 + '"' + "]" * depth
     sender.send(
