@@ -1,5 +1,6 @@
 """Runs one of `serve`'s parts, and stops it if `serve` dies: `child.py MODULE ARGUMENTS...`."""
 
+import gc
 import os
 import runpy
 import signal
@@ -14,5 +15,6 @@ def _stop_when_orphaned(lifeline: int) -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_stop_when_orphaned, args=[os.dup(0)], daemon=True).start()
+    gc.set_threshold(50_000)  # as in `cli.main`
     del sys.argv[0]
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

@@ -1,5 +1,6 @@
 """The entry point of both `rejudge` and `manage.py`."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -65,6 +66,8 @@ def main() -> None:
         print(version("rejudge"))
         return
 
+    # Most of what a command allocates is code and records that it keeps, so collect less often.
+    gc.set_threshold(50_000)
     # Not setdefault: a shell that is set up for another Django project must not redirect us.
     os.environ["DJANGO_SETTINGS_MODULE"] = "certification.site.settings"
     try:

@@ -6,7 +6,6 @@ from functools import partial
 from evaluations.agents.sealing import unseal
 from evaluations.capture import captures
 from evaluations.capture.addresses import Address
-from evaluations.capture.endpoint import Endpoint, Exchange
 from evaluations.capture.joining import awaits_spans, joined
 from evaluations.capture.models import AllowedHost, Capture, CapturedCase
 from evaluations.errors import Place, Refused
@@ -19,6 +18,7 @@ from evaluations.scoring.models import SuiteCase
 from evaluations.work import jobs
 from evaluations.work.calls import Call, Context
 from evaluations.work.models import Chunk, Job
+lazy from evaluations.capture.endpoint import Endpoint, Exchange
 lazy from evaluations.traces.gathering import recordings_for
 
 _SILENCE = Trajectory(())

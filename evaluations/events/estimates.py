@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from evaluations.errors import Refused, listed
 from evaluations.evidence.models import Transcript
-from evaluations.scoring import prompts, providers
 from evaluations.scoring.models import Judge, Panel
 from evaluations.scoring.specs import RubricSpec
 from evaluations.work.calls import Usage
+lazy from evaluations.scoring import prompts, providers
 
 _BYTES_PER_TOKEN = 4
 _USUAL_REPLY_TOKENS = 400

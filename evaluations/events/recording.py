@@ -18,10 +18,10 @@ from evaluations.ledger import canonical, log
 from evaluations.ledger.locks import Lock, locked
 from evaluations.ledger.models import Blob
 from evaluations.programme.models import Programme
-from evaluations.scoring import checks
 from evaluations.scoring.models import Panel
 from evaluations.scoring.scorecard import Line, Rule, Verdict, reach_verdict
 from evaluations.work import jobs
+lazy from evaluations.scoring import checks
 
 # Sent inside the transaction, with `event`. Receivers only insert uniquely keyed rows.
 event_recorded = Signal()

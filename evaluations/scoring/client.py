@@ -10,13 +10,13 @@ from typing import Any
 
 from evaluations.evidence.cases import Case
 from evaluations.evidence.files import as_text
-from evaluations.evidence.readers.values import mapping
 from evaluations.evidence.trajectory import Kind, Step, Trajectory
-from evaluations.scoring import arithmetic, checks, prompts, providers
 from evaluations.scoring.catalogue import Prices
 from evaluations.scoring.replies import Fault, Reply, Status, read_reply
 from evaluations.scoring.specs import JudgeSpec, RubricSpec, endpoint_variable
 from evaluations.work.calls import Cause, Context, Paused, Usage
+lazy from evaluations.evidence.readers.values import mapping
+lazy from evaluations.scoring import arithmetic, checks, prompts, providers
 
 FIRST_BACKOFF_SECONDS = 0.25
 LONGEST_BACKOFF_SECONDS = 30

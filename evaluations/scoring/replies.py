@@ -6,10 +6,10 @@ from enum import StrEnum
 from typing import Any
 
 from evaluations.evidence.files import as_text
-from evaluations.evidence.readers.values import mapping, objects
 from evaluations.scoring.specs import RubricSpec
 from evaluations.scoring.verdicts import Unreadable, read_verdict
 from evaluations.work.http import Response
+lazy from evaluations.evidence.readers.values import mapping, objects
 
 _POLICY = re.compile(
     r"content[_ ]?(filter|policy|management)|ContentPolicyViolation|safety system|moderation"

@@ -19,14 +19,14 @@ from evaluations.evidence.cases import Case
 from evaluations.evidence.models import Transcript
 from evaluations.evidence.trajectory import Kind
 from evaluations.ledger import canonical
-from evaluations.scoring import client
-from evaluations.scoring.layers import LAYERS, Rules, judged_rubric, with_judgments
 from evaluations.scoring.layers.rubric import JUDGED
 from evaluations.scoring.models import Panel, SuiteCase
 from evaluations.traces.models import Opinion, Sample, Trace, Tracing
 from evaluations.work import jobs
 from evaluations.work.calls import Call, Cause, Context, Usage
 from evaluations.work.models import Chunk, Job, Lane
+lazy from evaluations.scoring import client
+lazy from evaluations.scoring.layers import LAYERS, Rules, judged_rubric, with_judgments
 
 # A conversation that is still going would be judged, and paid for, again at every turn.
 QUIET_BEFORE_JUDGING = timedelta(minutes=5)

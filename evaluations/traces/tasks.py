@@ -4,9 +4,9 @@ from typing import Any
 
 from celery.signals import worker_shutting_down
 
-from evaluations.traces import judging, retention, sealing
 from evaluations.work import jobs
 from evaluations.work.schedule import every
+lazy from evaluations.traces import judging, retention, sealing
 
 _sealing = threading.Lock()
 _stopping = threading.Event()

@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from evaluations.work.schedule import every
-from replays.datasets import results, sweeping
+lazy from replays.datasets import results, sweeping
 
 
 @every(timedelta(minutes=30))

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from evaluations.agents.models import Agent
 from evaluations.work.schedule import every
-from replays.diagnosis.feed import promoting, sorting
-from replays.diagnosis.releases import recording
+lazy from replays.diagnosis.feed import promoting, sorting
+lazy from replays.diagnosis.releases import recording
 
 logger = logging.getLogger(__name__)
 

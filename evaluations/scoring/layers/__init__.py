@@ -3,7 +3,7 @@
 from evaluations.scoring.layers.findings import LAYERS, OUTCOME, Finding, Layer, Result, ScoredRun
 from evaluations.scoring.layers.rubric import judged_rubric, rubric_for, rubric_hash
 from evaluations.scoring.layers.rules import DEFAULT_RULES, Rules
-from evaluations.scoring.layers.scorer import score_recording, with_judgments
+lazy from evaluations.scoring.layers.scorer import score_recording, with_judgments
 
 __all__ = [
     "DEFAULT_RULES",

@@ -5,8 +5,8 @@ import sys
 from collections import defaultdict
 from dataclasses import replace
 
-from rich.console import Console
-from rich.progress import Progress
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 from evaluations.scoring import client
 from evaluations.scoring.entries import JudgeEntry
