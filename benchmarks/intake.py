@@ -89,7 +89,7 @@ def time_rejudge(traces: int) -> dict[str, Any]:
             assert call("/v1/traces", body) == b""
         stored_s = time.perf_counter() - started
         assert agent.parcels.aggregate(n=Sum("span_count"))["n"] == spans
-        wait_until(lambda: not agent.parcels.waiting().exists(), 600)
+        wait_until(lambda: not agent.parcels.waiting().exists(), 600, longest_pause=0.05)
         checked_s = time.perf_counter() - started
         ids = list(agent.traces.values_list("otel_id", flat=True)[:1000])
         read = [json.loads(call(f"/api/v1/traces/{otel_id}")) for otel_id in ids]

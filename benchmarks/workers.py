@@ -23,7 +23,7 @@ def time_run(world: Any, agent: str, suite: Any, panel: Any) -> dict[str, Any]:
     started = time.perf_counter()
     run = world.submit(8, agent=agent, suite=suite, panel=panel)
     jobs.wake_workers()
-    wait_until(Event.objects.filter(run=run.pk).exists, 900)
+    wait_until(Event.objects.filter(run=run.pk).exists, 900, longest_pause=0.05)
     seconds = time.perf_counter() - started
     print(f"{agent}: {seconds:.2f} s", file=sys.stderr)
     calls = suite.adoption().version.case_count * JUDGES

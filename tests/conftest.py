@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 
@@ -23,6 +24,17 @@ hypothesis_settings.load_profile("seeded")
 def pytest_make_parametrize_id(val, argname):
     """Every process must collect the same ids, and compressed bytes hold the time."""
     return argname if isinstance(val, bytes) else None
+
+
+def pytest_itemcollected(item):
+    uses = {"db", "transactional_db", "migrated", "unused_installation"} & set(item.fixturenames)
+    if not uses and not item.get_closest_marker("django_db"):
+        item.add_marker("same_on_postgresql")
+
+
+def pytest_collection_finish():
+    """What is loaded by now stays, and walking it again and again took an eighth of the time."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,5 +1,6 @@
 """Every page in Chromium: nothing fails axe-core, breaks the CSP or spills off a phone."""
 
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from tests.acceptance.browser import chromium, needs_chromium
@@ -34,6 +35,7 @@ def pages_of(filled):
 
 
 @needs_chromium
+@pytest.mark.same_on_postgresql
 def test_anyone_can_use_every_page(live_server, filled):
     pages, axe, faults = list(pages_of(filled)), Axe(), []
     sessions = {who: filled.visitors[who].session.session_key for who in ALSO}

@@ -22,6 +22,7 @@ def offset_errors(pairs):
     return [abs(b + (total - (a - b)) / (len(pairs) - 1) - a) for b, a in pairs]
 
 
+@pytest.mark.same_on_postgresql
 def test_the_estimate_beats_a_constant_offset_on_real_changes_of_judge(command):
     ratios = []
     for name, (top, count, mean) in SETS.items():

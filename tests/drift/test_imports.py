@@ -176,11 +176,17 @@ def test_the_estimate_on_a_page_reads_no_other_agents_rows(bring, django_assert_
     bring(table(30, cases=2))
     bring(table(30, shift=-1, cases=2), "new")
     event = Event.objects.with_lineage().latest("leaf_id")
-    with django_assert_max_num_queries(4) as queries:
+    sent = {}
+
+    def keep(execute, sql, params, *rest):
+        sent[sql] = params
+        return execute(sql, params, *rest)
+
+    with django_assert_max_num_queries(4), connection.execute_wrapper(keep):
         assert "29 other agents" in render_to_string("drift/parts/score.html", {"event": event})
-    [pairs] = [query["sql"] for query in queries if "replays_pair" in query["sql"]]
+    [pairs] = [sql for sql in sent if "replays_pair" in sql]
     with connection.cursor() as cursor:
-        cursor.execute(pairs)
+        cursor.execute(pairs, sent[pairs])
         assert len(cursor.fetchall()) == Drift.objects.count() < Pair.objects.count()
 
 

@@ -103,6 +103,7 @@ def test_gold_then_a_replay_through_a_worker_with_flaky_judges(installation):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.same_on_postgresql
 def test_serve_leaves_no_process_behind(installation, stop):
     with installation.serving() as site:
         parts = children(site.process.pid)
@@ -113,6 +114,7 @@ def test_serve_leaves_no_process_behind(installation, stop):
         wait_until(lambda: not any(map(is_running, parts)), 30)
 
 
+@pytest.mark.same_on_postgresql
 def test_the_demo_serves_tiers_and_a_replay_that_changed_one_apart_from_real_data(installation):
     with installation.serving("demo") as site:
         directory = site.get("/")
@@ -122,6 +124,7 @@ def test_the_demo_serves_tiers_and_a_replay_that_changed_one_apart_from_real_dat
     assert installation.run("score", "exact-desk").returncode == 2
 
 
+@pytest.mark.same_on_postgresql
 def test_first_use_keeps_its_files_private_and_refuses_in_one_line(unused_installation):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = unused_installation.run("serve", "--port", taken.getsockname()[1], "--json")
@@ -131,16 +134,11 @@ def test_first_use_keeps_its_files_private_and_refuses_in_one_line(unused_instal
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in [data, *data.iterdir()]} == {0}
 
 
-def test_the_scheduler_finds_a_run_that_no_message_announced(installation, judges, held):
+def test_parts_that_run_apart_become_ready_and_find_an_abandoned_run(installation, judges, held):
     with installation.start(*EVALUATE) as process:
         wait_until(lambda: len(judges.requests) > 60)
         process.kill()
     held.set()
-    with installation.serving() as site:
-        wait_until(lambda: "20.00" in site.get("/"))
-
-
-def test_parts_that_run_apart_make_a_ready_site_together(installation):
     with installation.serving("serve", "--only=web") as site:
         assert len(children(site.process.pid)) == 1
         with pytest.raises(OSError, match="503"):
@@ -148,6 +146,7 @@ def test_parts_that_run_apart_make_a_ready_site_together(installation):
         with installation.start("serve", "--only", "worker", "scheduler", stderr=None) as others:
             try:
                 wait_until(lambda: site.is_up("/readyz"))
+                wait_until(lambda: "20.00" in site.get("/"))
             finally:
                 others.terminate()
 

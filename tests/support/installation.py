@@ -17,11 +17,13 @@ import psycopg
 from tests.support.server import free_port
 
 
-def wait_until(condition, seconds=90):
-    deadline = time.monotonic() + seconds
+def wait_until(condition, seconds=90, longest_pause=0.5):
+    """Asks less often as it goes, so as not to take the processor from what it waits for."""
+    started = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
+        waited = time.monotonic() - started
+        assert waited < seconds, "gave up waiting"
+        time.sleep(min(0.05 + waited / 20, longest_pause))
     return result
 
 
