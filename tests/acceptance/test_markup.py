@@ -6,6 +6,8 @@ import json
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import pytest
+
 from evaluations.programme import outbox
 from tests.acceptance.marks import FORMULA, MARKUP, tag
 from tests.acceptance.routes import routes
@@ -68,6 +70,7 @@ READERS = {
 }
 
 
+@pytest.mark.same_on_postgresql
 def test_markup_in_every_field_stays_text_in_pages_badges_feeds_exports_and_mail(
     filled, mailoutbox
 ):

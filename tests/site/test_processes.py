@@ -151,6 +151,7 @@ def test_parts_that_run_apart_become_ready_and_find_an_abandoned_run(installatio
                 others.terminate()
 
 
+@pytest.mark.same_on_postgresql
 def test_a_command_with_the_key_finishes_beside_a_server_without_it(installation, judges, held):
     programme = installation.folder / "p.yaml"
     programme.write_text(programme.read_text().replace("4}", "4, api_key_env: LATE_KEY}"))
