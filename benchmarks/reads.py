@@ -65,7 +65,10 @@ def time_rejudge(agents: int, events: int, seconds: int) -> int:
         connection.close()
         with installed.serving("serve", "--web-processes=2") as site:
             load("Rejudge, certified agents alone", site.url, certified, seconds)
-            return load("Rejudge", site.url, everyone, seconds)
+            rate = load("Rejudge", site.url, everyone, seconds)
+        with installed.serving("serve", "--web-processes=2", "--web-threads=1") as site:
+            load("Rejudge, with one thread a process", site.url, everyone, seconds)
+        return rate
 
 
 def time_mlflow(seconds: int) -> int:

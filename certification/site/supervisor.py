@@ -22,6 +22,7 @@ lazy from django.db import connections
 from evaluations.errors import Refused
 
 PARTS = ("web", "worker", "scheduler")
+WEB_THREADS = 4
 START_SECONDS = 90
 STOP_SECONDS = 20
 
@@ -51,6 +52,7 @@ def serve(
     *,
     only: Collection[str] = PARTS,
     web_processes: int = 1,
+    web_threads: int = WEB_THREADS,
     announcement: Callable[[str], str],
 ) -> NoReturn:
     """Replaces this process with one that only supervises, and so needs a quarter of the memory."""
@@ -61,7 +63,8 @@ def serve(
     url = os.environ["REJUDGE_LOCAL_URL"] = (
         f"http://{f'[{local}]' if ':' in local else local}:{port}"
     )
-    parts = {n: line for n, line in command_lines(host, port, web_processes).items() if n in only}
+    lines = command_lines(host, port, web_processes, web_threads)
+    parts = {name: line for name, line in lines.items() if name in only}
     plan = [settings.LOGGING, parts, local, port, announcement(f"{url}/")]
     # Not an argument, which anybody could read: the demo's announcement holds passwords.
     with tempfile.TemporaryFile("w+") as file:
@@ -93,7 +96,9 @@ def _supervise(parts: dict[str, list[str]], host: str, port: int, announcement: 
         _stop(list(running.values()))
 
 
-def command_lines(host: str, port: int, web_processes: int) -> dict[str, list[str]]:
+def command_lines(
+    host: str, port: int, web_processes: int, web_threads: int = WEB_THREADS
+) -> dict[str, list[str]]:
     """Each part stops when its standard input is closed."""
     # -P keeps a folder such as ./evaluations, where the user stands, from shadowing ours.
     child = [sys.executable, "-P", "-m", "certification.site.child"]
@@ -105,8 +110,8 @@ def command_lines(host: str, port: int, web_processes: int) -> dict[str, list[st
             *child,
             *("granian", "certification.site.wsgi:application", "--interface=wsgi", "--no-ws"),
             *(f"--host={host}", f"--port={port}", f"--workers={web_processes}"),
-            *("--blocking-threads=4", "--log-level=error", "--respawn-failed-workers"),
-            "--workers-kill-timeout=5",
+            *(f"--blocking-threads={web_threads}", "--log-level=error"),
+            *("--respawn-failed-workers", "--workers-kill-timeout=5"),
         ],
     }
 

@@ -15,6 +15,13 @@ class Command(RejudgeCommand):
         supervisor.add_address_arguments(parser)
         parser.add_argument("--web-processes", type=int, default=1, metavar="N")
         parser.add_argument(
+            "--web-threads",
+            type=int,
+            default=supervisor.WEB_THREADS,
+            metavar="N",
+            help="requests that each web process answers at once; default: %(default)s",
+        )
+        parser.add_argument(
             "--only", action="extend", nargs="+", choices=supervisor.PARTS, help="default: all"
         )
 
@@ -27,6 +34,7 @@ class Command(RejudgeCommand):
             options["port"],
             only=options["only"] or supervisor.PARTS,
             web_processes=options["web_processes"],
+            web_threads=options["web_threads"],
             announcement=lambda url: self.written({"url": url}),
         )
 
