@@ -76,6 +76,9 @@ class _Plan:
         self.model = queryset.model
         self.compiler = compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
         self.sql, self.params = compiler.as_sql()
+        if compiler.connection.vendor == "postgresql":
+            # psycopg would number them on every run, since it caches only short statements.
+            self.sql %= tuple(f"${place}" for place in range(1, len(self.params) + 1))
         columns = [column for column, *_ in compiler.select]
         self.converters = compiler.get_converters(columns)
         self.own_places = compiler.klass_info["select_fields"]
@@ -90,7 +93,7 @@ class _Plan:
         with connection.cursor() as cursor:
             if connection.vendor == "postgresql":
                 # Django's usual cursor writes values into the SQL, which is then planned anew.
-                cursor.cursor = psycopg.Cursor(connection.connection)
+                cursor.cursor = psycopg.RawCursor(connection.connection)
             cursor.execute(
                 self.sql, [ready[p.place] if type(p) is _Slot else p for p in self.params]
             )

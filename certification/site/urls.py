@@ -16,8 +16,11 @@ register_converter(NameConverter, "name")
 admin.autodiscover()
 admin.site.site_header = admin.site.site_title = "Rejudge staff"
 
+# Routes are tried in order, and the oracle's are the busiest.
+_TOPICS = sorted(topic_modules("certification", "routes"), key=lambda name: ".oracle." not in name)
+
 urlpatterns = [
-    *(path("", include(urls)) for urls in topic_modules("certification", "routes")),
+    *(path("", include(urls)) for urls in _TOPICS),
     path("accounts/", include("allauth.urls")),
     path("admin/login/", StaffLoginView.as_view()),
     path("admin/", admin.site.urls),

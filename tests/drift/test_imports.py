@@ -3,7 +3,7 @@ import json
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
-from django.db import connection
+from django.db.models.signals import post_init
 from django.template.loader import render_to_string
 from django.urls import reverse
 
@@ -176,18 +176,15 @@ def test_the_estimate_on_a_page_reads_no_other_agents_rows(bring, django_assert_
     bring(table(30, cases=2))
     bring(table(30, shift=-1, cases=2), "new")
     event = Event.objects.with_lineage().latest("leaf_id")
-    sent = {}
+    rows = []
 
-    def keep(execute, sql, params, *rest):
-        sent[sql] = params
-        return execute(sql, params, *rest)
+    def keep(sender, **signal):
+        rows.append(sender)
 
-    with django_assert_max_num_queries(4), connection.execute_wrapper(keep):
+    post_init.connect(keep)  # only for as long as `keep` lives
+    with django_assert_max_num_queries(4):
         assert "29 other agents" in render_to_string("drift/parts/score.html", {"event": event})
-    [pairs] = [sql for sql in sent if "replays_pair" in sql]
-    with connection.cursor() as cursor:
-        cursor.execute(pairs, sent[pairs])
-        assert len(cursor.fetchall()) == Drift.objects.count() < Pair.objects.count()
+    assert rows.count(Drift) + rows.count(Pair) == Drift.objects.count() < Pair.objects.count()
 
 
 def test_names_that_are_unfit_for_an_address_are_kept_and_stay_apart(bring, client):
