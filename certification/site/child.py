@@ -1,11 +1,12 @@
 """Runs one of `serve`'s parts, and stops it if `serve` dies: `child.py MODULE ARGUMENTS...`."""
 
-import gc
 import os
 import runpy
 import signal
 import sys
 import threading
+
+from certification.site.collector import collect_less
 
 
 def _stop_when_orphaned(lifeline: int) -> None:
@@ -15,6 +16,6 @@ def _stop_when_orphaned(lifeline: int) -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_stop_when_orphaned, args=[os.dup(0)], daemon=True).start()
-    gc.set_threshold(50_000)  # as in `cli.main`
+    collect_less()
     del sys.argv[0]
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

@@ -1,6 +1,5 @@
 """The entry point of both `rejudge` and `manage.py`."""
 
-import gc
 import os
 import sys
 from importlib import import_module
@@ -10,6 +9,7 @@ lazy from importlib.metadata import version
 lazy from django.conf import settings
 lazy from django.core.management import execute_from_command_line
 
+from certification.site.collector import collect_less
 from evaluations.errors import Refused
 lazy from certification.site.demo.isolation import isolate
 
@@ -66,8 +66,7 @@ def main() -> None:
         print(version("rejudge"))
         return
 
-    # Most of what a command allocates is code and records that it keeps, so collect less often.
-    gc.set_threshold(50_000)
+    collect_less()
     # Not setdefault: a shell that is set up for another Django project must not redirect us.
     os.environ["DJANGO_SETTINGS_MODULE"] = "certification.site.settings"
     try:
