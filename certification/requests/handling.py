@@ -21,7 +21,7 @@ from certification.requests.models import (
 from certification.site.limits import Limit
 from certification.staff.groups import addresses_of
 from evaluations.errors import Refused, plain_text
-from evaluations.events.models import Event, Reason
+from evaluations.events.models import Event, Reason, Standing
 from evaluations.events.runs import adopted_panel
 from evaluations.ledger.locks import Lock, locked
 from evaluations.programme.budgets import this_month
@@ -97,6 +97,8 @@ def refuse(request: BuyerRequest, *, reason: str, by: User | None = None) -> Non
 
 def close_answered(event: Event, **signal: Any) -> None:
     """Whoever set the work going, an event closes the requests that it answers."""
+    if event.standing == Standing.IMPORTED:
+        return
     answered = Q(run=event.run_id) if event.run_id else Q(pk__in=[])
     if event.counts:
         newer = Q(evidence__lt=event.evidence_id)

@@ -78,8 +78,10 @@ def record_run(run: Run) -> None:
 def conclude(
     evidence: Evidence, panel: Panel, lines: list[Line], programme: Programme | None = None
 ) -> Outcome:
-    rule = Rule(evidence.digest, (programme or Programme.current()).min_coverage_percent)
-    verdict = reach_verdict(lines, evidence.suite_version.rubric.spec, panel.spec, rule)
+    # Seeded by the suite, so that nobody can reword an answer in search of a kinder interval.
+    suite = evidence.suite_version
+    rule = Rule(suite.digest, (programme or Programme.current()).min_coverage_percent)
+    verdict = reach_verdict(lines, suite.rubric.spec, panel.spec, rule)
     scorecard = encode_scorecard(lines)
     judgments = [judgment for line in lines for judgment in line["judgments"]]
     costs = [judgment.get("cost") for judgment in judgments]

@@ -1,5 +1,6 @@
 import hashlib
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,7 @@ def interval(
     return round(float(low), 6), round(float(high), 6)
 
 
+@lru_cache(maxsize=16)  # an import wants the same draws for each of its agents
 def _draw(seed: str, resamples: range, cases: int) -> NDArray[np.float64]:
     """For each resample, a row of how often each case is drawn."""
     # SHAKE, because NumPy's generators may change and other languages lack them.

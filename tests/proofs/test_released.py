@@ -11,7 +11,7 @@ from evaluations.scoring.specs import Dimension, RubricSpec
 from tests.support.world import cases
 
 RELEASED = Path(__file__).with_name("bundle-format-1.json")
-KEY = "rejudge/test+cfdc149f+AVrAnzeEADj/4MlFItlPEMi8eme7xvty+a+anTU2VFDJ"
+KEY = "rejudge/test+046999d9+ATUyYL9Rc2Shx0FFrwv3g8fJKoC5F6OEfnZWvp0XD7v/"
 RUBRIC = RubricSpec(1, 10, (Dimension("quality", 0.7), Dimension("words", 0.1, "", "word_f1@1")))
 
 
