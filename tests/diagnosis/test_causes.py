@@ -353,3 +353,12 @@ def test_any_run_gets_causes_that_quote_it_and_survive_being_stored(steps, other
         step = steps[quote.step]
         whole = f"{said_in(step)} {returned_to(step)}"
         assert quote.text in whole or json.dumps(quote.text, ensure_ascii=False)[1:-1] in whole
+
+
+def test_a_finding_comes_with_a_fix_that_names_its_tool_and_field():
+    schema = {"type": "object", "properties": {"query": {}}, "required": ["query"]}
+    harness = Harness(tools=(Tool("search", "", schema),))
+    run = failed(ASKS, call("search", [], q="rooms"), says("None."), expects=None, harness=harness)
+    cause = diagnose(run)[0]
+    assert (cause.code, cause.fix.kind) == ("renamed_field", "tool_description")
+    assert "search takes this under the name query" in str(cause.fix)

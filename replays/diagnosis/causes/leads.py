@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from evaluations.scoring.layers import Layer
 from replays.diagnosis.causes.cause import Component, FixKind, Quote
+from replays.diagnosis.causes.remedies import DESCRIPTION_FIXES, PROMPT_FIXES
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,12 @@ def _grader(layer: Layer, fix: str) -> Blame:
 
 
 BLAME = {
+    # A finding brings its own layer.
+    **{code: _model(Layer.PLANNING, fix) for code, fix in PROMPT_FIXES.items()},
+    **{
+        code: _model(Layer.TOOL_ARGUMENTS, fix, FixKind.TOOL_DESCRIPTION)
+        for code, fix in DESCRIPTION_FIXES.items()
+    },
     "misread_result": _model(
         Layer.REASONING,
         "Before you propose a value for {field}, go through every option that the tools returned, "
@@ -124,7 +131,7 @@ BLAME = {
         "If this fails, read the error and correct the call. {summary}",
         FixKind.TOOL_DESCRIPTION,
     ),
-    "finding": _model(Layer.PLANNING, "Avoid this fault. {summary}"),
+    "finding": _model(Layer.PLANNING, "State the rule that this broke. {summary}"),
     "unexplained": _model(
         Layer.REASONING,
         "Give the case expected actions or a passing run, or ask a judge.",
