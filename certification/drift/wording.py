@@ -41,9 +41,9 @@ def describe_replay(account: Account) -> str:
     if (drift := estimate.drift) is None:
         return f"{opening} {_too_little(estimate)}"
     return (
-        f"{opening} From {estimate.agents} other agents' replays, a score at this level moves by "
-        f"{signed(drift.value)} (95% prediction interval {_span(drift)}). The remaining "
-        f"{signed(account.remainder)} is how the new judges take to these particular answers."
+        f"{opening} It has two parts. From {estimate.agents} other agents' replays, they move a "
+        f"score at this level by {signed(drift.value)} (95% prediction interval {_span(drift)}). "
+        f"The other {signed(account.remainder)} is how they take to these particular answers."
     )
 
 

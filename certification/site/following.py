@@ -10,6 +10,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 from django.db.models import QuerySet
+from django.template.defaultfilters import pluralize
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
@@ -40,7 +41,8 @@ class JudgingCommand(RejudgeCommand):
         if job.is_open:
             cost = describe_usage(Usage(run.estimated_cost, run.estimated_unpriced_tokens))
             resumed = f" {job.calls_done:,} are already done." if job.calls_done else ""
-            self.say(f"{run}: {job.calls:,} calls to judges, estimated at {cost}.{resumed}")
+            calls = f"{job.calls:,} call{pluralize(job.calls)}"
+            self.say(f"{run}: {calls} to judges, estimated at {cost}.{resumed}")
             follow(job, worker=worker)
         else:
             self.say("This evidence has been judged already. Here is its event.")

@@ -140,3 +140,8 @@ def test_a_request_for_evidence_is_shown_until_the_evidence_comes(owner, world, 
     assert f"by {date_format(due)}.</strong> Staff asked for it: It is" in owner.get(HOME).text
     world.evaluate(8, agent=agent)
     assert "Staff asked for it" not in owner.get(HOME).text
+
+
+def test_a_case_with_full_marks_is_not_among_the_weakest(owner, world, agent):
+    world.evaluate([10] * 9 + [4], agent=agent)
+    assert [report.case for report in owner.get(HOME).context["weakest"]] == ["c009"]

@@ -91,7 +91,8 @@ def _series(request: MemberRequest, agent: Agent, suite: Suite) -> dict[str, Any
     canonical = events.counting().first()
     issued = Certificate.objects.filter(agent=agent, suite=suite).with_state().with_lineage()
     reviews = list(agent.reviews.open().filter(suite=suite).order_by("due_at"))
-    weakest = evidence.weakest_first(canonical)[:WEAKEST_SHOWN] if canonical else []
+    ranked = evidence.weakest_first(canonical) if canonical else []
+    weakest = [(case, score) for case, score in ranked if score != 100][:WEAKEST_SHOWN]
     return {
         "suite": suite,
         "canonical": canonical,
