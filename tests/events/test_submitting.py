@@ -117,7 +117,8 @@ def test_an_event_commits_to_its_judgments_and_its_rule(world):
     event = world.evaluate(8)
     content = event.leaf.document["content"]
     assert content["scorecard"] == canonical.digest(event.scorecard.lines)
-    assert content["rule"]["seed"] == content["evidence"]["hash"] == event.evidence.digest
+    assert content["evidence"]["hash"] == event.evidence.digest
+    assert content["rule"]["seed"] == content["suite"]["hash"]
     replies = {j["reply"] for line in event.scorecard.lines for j in line["judgments"]}
     assert replies == set(event.run.judgments.values_list("reply__digest", flat=True))
     assert len(replies) == 30, "equal replies have different digests, because they are salted"
