@@ -21,7 +21,7 @@ from certification.requests.models import (
 from certification.site.limits import Limit
 from certification.staff.groups import addresses_of
 from evaluations.errors import Refused, plain_text
-from evaluations.events.models import Event, Reason, Standing
+from evaluations.events.models import Event, Reason
 from evaluations.events.runs import adopted_panel
 from evaluations.ledger.locks import Lock, locked
 from evaluations.programme.budgets import this_month
@@ -97,14 +97,14 @@ def refuse(request: BuyerRequest, *, reason: str, by: User | None = None) -> Non
 
 def close_answered(event: Event, **signal: Any) -> None:
     """Whoever set the work going, an event closes the requests that it answers."""
-    if event.standing == Standing.IMPORTED:
+    if event.run is None:  # imported scores answer nothing
         return
-    answered = Q(run=event.run_id) if event.run_id else Q(pk__in=[])
+    answered = Q(run=event.run)
     if event.counts:
         newer = Q(evidence__lt=event.evidence_id)
         replayed = Q(kind=Kind.REPLAY, evidence=event.evidence_id)
         answered |= (newer | replayed) & Q(run=None)
-    elif event.run and event.run.standing == "official":
+    elif event.run.standing == "official":
         # The replay that this request joined has ended, though with no score that counts.
         answered |= Q(kind=Kind.REPLAY, evidence=event.evidence_id, state=State.ACCEPTED, run=None)
     requests = BuyerRequest.objects.filter(

@@ -55,7 +55,7 @@ def serve(
     web_threads: int = WEB_THREADS,
     announcement: Callable[[str], str],
 ) -> NoReturn:
-    """Replaces this process with one that only supervises, and so needs a quarter of the memory."""
+    """Replaces this process with one that only supervises, and so holds no Django in memory."""
     if "web" in only:
         check_port(host, port)
     connections.close_all()

@@ -8,11 +8,11 @@ from evaluations.events.models import Judgment, Parameters, Run
 from evaluations.events.recording import record_run
 from evaluations.ledger import canonical
 from evaluations.ledger.models import Blob
+from evaluations.scoring import client
 from evaluations.scoring.models import Judge
 from evaluations.scoring.specs import RubricSpec
 from evaluations.work.calls import Call, Context
 from evaluations.work.models import Chunk, Job
-lazy from evaluations.scoring import client
 
 
 @dataclass(frozen=True, slots=True)
