@@ -182,8 +182,10 @@ def test_the_estimate_on_a_page_reads_no_other_agents_rows(bring, django_assert_
         rows.append(sender)
 
     post_init.connect(keep)  # only for as long as `keep` lives
-    with django_assert_max_num_queries(4):
+    with django_assert_max_num_queries(4) as queries:
         assert "29 other agents" in render_to_string("drift/parts/score.html", {"event": event})
+    [pairs] = [query["sql"] for query in queries if "replays_pair" in query["sql"]]
+    assert pairs.startswith('SELECT "replays_drift"."id"')  # so each of its rows was counted
     assert rows.count(Drift) + rows.count(Pair) == Drift.objects.count() < Pair.objects.count()
 
 
